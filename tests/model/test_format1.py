@@ -1,7 +1,8 @@
 """Format-1 models give the results that they gave when released. Never rewrite the files in files/format1.
 
-`both`, `close`, `daily` and `runaway` are tiny networks whose heads were made large in both rows, so that every input
-shows in the forecast and in the band. rough.csv.gz has jumps, a still stretch, zero and huge volumes, and long gaps.
+The models there are tiny networks whose heads were made large in both rows, so that every input shows in the forecast
+and in the band. rough.csv.gz has jumps, a still stretch, zero and huge volumes, and long gaps. halt.csv.gz stands still
+for so long between two jumps that these exceed a hundred volatilities, within the window of `long`.
 The tables of forecasts keep every fifth row.
 """
 
@@ -25,6 +26,7 @@ RUNS = {  # the model, and the bars
     "both-calm": (KEPT / "both.safetensors", FILES / "bars.csv"),
     "both-rough": (KEPT / "both.safetensors", KEPT / "rough.csv.gz"),
     "close-rough": (KEPT / "close.safetensors", KEPT / "rough.csv.gz"),
+    "long-halt": (KEPT / "long.safetensors", KEPT / "halt.csv.gz"),
     "daily": (KEPT / "daily.safetensors", KEPT / "daily.csv.gz"),
 }
 
@@ -75,7 +77,7 @@ def test_trades_and_equity_with_costs():
     assert_same_account(run(aceformer.test, "daily", costs=aceformer.Costs(**COSTS)), "daily")
 
 
-@pytest.mark.parametrize("name", ["both-rough", "daily"])
+@pytest.mark.parametrize("name", ["both-rough", "long-halt", "daily"])
 def test_online_learning(name):
     result = run(aceformer.study_online, name, learning_rate=0.002, update_every=4, buffer=64)
     assert_same_forecasts(result.forecasts, f"{name}-online", tolerance=1e-3)
