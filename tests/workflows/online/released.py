@@ -4,6 +4,7 @@ Run it once for each new format. What a release has written must never be replac
 """
 
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -21,9 +22,10 @@ def command(kept, out, *more):
     return run(["study-online", *map(str, given)])
 
 
-if __name__ == "__main__":
-    kept, bars = FILES / f"format{FORMAT}", market(400).drop(columns="mood").round(4)
-    shutil.rmtree(kept, ignore_errors=True)
+def write(kept):
+    if kept.exists():
+        sys.exit(f"{kept} exists, and must never be replaced. A new format gets a new number.")
+    bars = market(400).drop(columns="mood").round(4)
     kept.mkdir(parents=True)
     bars.to_csv(kept / "bars.csv")
     small = QUICK.changed(width=16, feed_forward=16, heads=2, epochs=15)
@@ -35,3 +37,7 @@ if __name__ == "__main__":
         assert command(kept, out, "--resume") == 0
         for name in ("forecasts.csv", "equity.csv"):
             shutil.copy(out / name, kept)
+
+
+if __name__ == "__main__":
+    write(FILES / f"format{FORMAT}")

@@ -1,5 +1,6 @@
 """The state on disk. What is in files/ was written by a release, and must resume in every later one."""
 
+import runpy
 import shutil
 
 import numpy as np
@@ -38,6 +39,15 @@ def test_damage_is_named(name, harm, out, capsys):
     path.write_bytes(harm(path.read_bytes()))
     assert command(KEPT, out, "--resume") == 2
     assert f"{name} is damaged" in capsys.readouterr().err
+
+
+def test_the_script_that_wrote_the_released_state_never_replaces_it(tmp_path):
+    script, kept = shutil.copy(FILES.parent / "released.py", tmp_path), tmp_path / f"files/format{FORMAT}/bars.csv"
+    kept.parent.mkdir(parents=True)
+    kept.write_text("released")
+    with pytest.raises(SystemExit, match="never be replaced"):
+        runpy.run_path(script, run_name="__main__")
+    assert kept.read_text() == "released"
 
 
 def test_a_newer_format_is_refused(out, capsys):
