@@ -2,11 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
 
+from aceformer.arguments import check_arguments, check_fields
 from aceformer.compute.device import Device, open_device
 from aceformer.errors import AceformerError
 from aceformer.market.bars import Bars
@@ -17,13 +19,15 @@ from aceformer.model.settings import Settings
 from aceformer.model.trainer import fit
 from aceformer.trading.costs import Costs
 from aceformer.trading.policy import Policy
+from aceformer.trading.trader import check_account
 from aceformer.workflows import predict as predicting
 from aceformer.workflows.assess import Assessment
 from aceformer.workflows.inputs import mismatches, read_for
 from aceformer.workflows.online.learning import Learning
 from aceformer.workflows.online.signals import Signal
-from aceformer.workflows.online.single import BarReader
+from aceformer.workflows.online.single import Bar, BarReader, points_per_unit
 from aceformer.workflows.online.study import OnlineAssessment, Study, replay
+from aceformer.workflows.outputs import WALK_FORWARD_FILES, input_files, protect_inputs
 from aceformer.workflows.periods import Time, forecast_period, training_bars
 from aceformer.workflows.test import run_test
 from aceformer.workflows.walk_forward.folds import Scheme
@@ -49,8 +53,9 @@ def train(
 
     `settings` are the model options of `aceformer train`, such as `window=30`, `epochs=10` or `denoise="none"`.
     """
-    chosen = Settings.of(**settings)
-    bars = reader(data, context)(reading or ReadOptions())
+    check_arguments(train, locals())
+    chosen = _settings(settings)
+    bars = reader(data, context)(_options(reading))
     _warn(*bars.warnings)
     return fit(training_bars(bars, until, holdout), chosen, opened(device))
 
@@ -68,10 +73,12 @@ def test(
     device: str | int | None = None,
 ) -> Assessment:
     """Backtest with frozen weights, from the bar after the model's last. Warnings are in the result's `summary`."""
-    model = loaded(model)
-    bars = read_for(model, reader(data, context), reading or ReadOptions())
+    check_arguments(test, locals())
+    (costs, policy), reading = _account(costs, policy), _options(reading)
+    inputs, model = input_files([data], reading, model), loaded(model)
+    bars = read_for(model, reader(data, context), reading)
     period = forecast_period(model, bars, start, end)
-    return run_test(model, bars, period, opened(device), costs or Costs(), policy or Policy())
+    return replace(run_test(model, bars, period, opened(device), costs, policy), _inputs=inputs)
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it from the test files that import it
@@ -93,12 +100,12 @@ def study_online(
     device: str | int | None = None,
 ) -> OnlineAssessment:
     """As `test`, but the model learns from each bar once its outcome is known. The result's `model` is the new one."""
-    learning, model_file = Learning(learning_rate, update_every, buffer), model
-    model = loaded(model)
-    bars = read_for(model, reader(data, context), reading or ReadOptions())
-    source = None if isinstance(model_file, Model) else Path(model_file)
-    study = Study(model, opened(device), costs or Costs(), policy or Policy(), learning, source)
-    return replay(study, bars, forecast_period(model, bars, start, end))
+    check_arguments(study_online, locals())
+    learning, reading = Learning(learning_rate, update_every, buffer), _options(reading)
+    inputs, model = input_files([data], reading, model), loaded(model)
+    bars = read_for(model, reader(data, context), reading)
+    study = Study(model, opened(device), *_account(costs, policy), learning)
+    return replace(replay(study, bars, forecast_period(model, bars, start, end)), _inputs=inputs)
 
 
 class Stream:
@@ -118,15 +125,16 @@ class Stream:
         context: Context | None = None,
         device: str | int | None = None,
     ) -> None:
-        learning, model = Learning(learning_rate, update_every, buffer), loaded(model)
-        past = read_for(model, reader(data, context), reading or ReadOptions())
+        check_arguments(Stream.__init__, locals())
+        learning, model, reading = Learning(learning_rate, update_every, buffer), loaded(model), _options(reading)
+        past = read_for(model, reader(data, context), reading)
         _warn(*past.warnings, *mismatches(model, past, len(past)))
         if past.table.index[-1] < model.last_time:
             _warn(f"IN-SAMPLE: the model was trained on later bars than these, up to {model.last_time}.")
-        self._reader = BarReader(past, model.recipe.columns)
-        self._stream = Study(model, opened(device), costs or Costs(), policy or Policy(), learning).stream(past)
+        self._reader = BarReader(past, model.recipe.columns, points_per_unit(past, reader(data, None), reading))
+        self._stream = Study(model, opened(device), *_account(costs, policy), learning).stream(past)
 
-    def step(self, bar: Mapping[str, Any] | pd.Series) -> Signal:
+    def step(self, bar: Bar) -> Signal:
         """Take a closed bar, and give the forecast at its close with the order for the next open."""
         quote, values = self._reader.read(bar)
         self.learn()
@@ -154,8 +162,9 @@ def predict(
     device: str | int | None = None,
 ) -> pd.DataFrame:
     """The forecast at the last bar's close: a row for each step, with the columns of forecasts.csv."""
+    check_arguments(predict, locals())
     model = loaded(model)
-    bars = read_for(model, reader(data, context), reading or ReadOptions())
+    bars = read_for(model, reader(data, context), _options(reading))
     forecasts, remarks = predicting.predict(model, bars, opened(device))
     _warn(*remarks)
     return forecasts.to_frame()
@@ -185,14 +194,20 @@ def walk_forward(
     With `out`, finished jobs are kept there for `resume`, and the results are written there. A job that fails draws a
     warning and is listed in the result's `summary["failures"]`. `settings` are as for `train`.
     """
-    scheme, chosen = Scheme(folds, seeds, rolling, holdout), Settings.of(**settings)
-    symbols = {name: reader(source, context)(reading or ReadOptions()) for name, source in name_data(data).items()}
+    sources = name_data(data)
+    check_arguments(walk_forward, locals())
+    scheme, chosen = Scheme(folds, seeds, rolling, holdout), _settings(settings)
+    (costs, policy), reading = _account(costs, policy), _options(reading)
+    inputs = input_files(sources.values(), reading)
+    if out is not None:
+        protect_inputs(inputs, Path(out), WALK_FORWARD_FILES)
+    symbols = {name: reader(source, context)(reading) for name, source in sources.items()}
     plan = make_plan(symbols, scheme, chosen, start, end)
     if scheduler is None:
         opened(device)
     outcomes = run_plan(plan, device=device, scheduler=scheduler, out=None if out is None else Path(out), resume=resume)
     _warn(*(f"Failed: {failure}" for failure in outcomes.failures))
-    result = assess_run(plan, outcomes, costs or Costs(), policy or Policy())
+    result = replace(assess_run(plan, outcomes, costs, policy), _inputs=inputs)
     if out is not None:
         result.write(out)
     return result
@@ -200,12 +215,11 @@ def walk_forward(
 
 def load_model(path: Path | str) -> Model:
     """Read a file that `aceformer train` or `Model.save` wrote."""
+    check_arguments(load_model, locals())
     return Model.load(path)
 
 
 def loaded(model: Model | Path | str) -> Model:
-    if not isinstance(model, Model | Path | str):
-        raise AceformerError(f"The model must be a Model or a file's path, not a {type(model).__name__}.")
     return model if isinstance(model, Model) else Model.load(model)
 
 
@@ -224,6 +238,24 @@ def opened(choice: str | int | None) -> Device:
     if device.notice:
         warnings.warn(device.notice, stacklevel=3)
     return device
+
+
+def _options(reading: ReadOptions | None) -> ReadOptions:
+    reading = reading or ReadOptions()
+    check_fields(reading)
+    return reading
+
+
+def _settings(given: Mapping[str, Any]) -> Settings:
+    settings = Settings.of(**given)
+    check_fields(settings)
+    return settings
+
+
+def _account(costs: Costs | None, policy: Policy | None) -> tuple[Costs, Policy]:
+    account = costs or Costs(), policy or Policy()
+    check_account(*account)
+    return account
 
 
 def _warn(*messages: str) -> None:

@@ -31,11 +31,11 @@ from aceformer.model.settings import Settings
 from aceformer.model.trainer import fit
 from aceformer.trading.costs import Costs
 from aceformer.trading.policy import Policy
-from aceformer.workflows.online.folder import STATE
 from aceformer.workflows.online.learning import Learning
 from aceformer.workflows.online.service import Service, Watcher
 from aceformer.workflows.online.single import BarReader
 from aceformer.workflows.online.study import Study, part
+from aceformer.workflows.outputs import STATE
 
 TRAINED = 2000
 AGES = (5_000, 50_000)  # bars that a run has done when it is measured

@@ -63,11 +63,13 @@ def study_online(
         from aceformer.workflows.online.folder import locked
         from aceformer.workflows.online.service import Service, Watcher
         from aceformer.workflows.online.study import Study
+        from aceformer.workflows.outputs import ONLINE_FILES, input_files, protect_inputs
 
         check_account(costs, policy)
+        protect_inputs(input_files([data], reading, model_file), out, ONLINE_FILES)
         model, bars = (Model.load(model_file), None) if follow else read_model_and_data(model_file, data, reading)
-        run.enter_context(locked(out, model_file))
-        study = Study(model, announce_device(device), costs, policy, learning, model_file)
+        run.enter_context(locked(out))
+        study = Study(model, announce_device(device), costs, policy, learning)
 
         with ExitStack() as catching_up:
             show = catching_up.enter_context(progress_bar("Studying"))

@@ -34,11 +34,13 @@ def test(
     """Backtest a model with frozen weights, against baselines."""
     from aceformer.cli.verdict import print_verdict
     from aceformer.trading.trader import check_account
+    from aceformer.workflows.outputs import TEST_FILES, input_files, protect_inputs
     from aceformer.workflows.periods import forecast_period
     from aceformer.workflows.test import run_test
 
     check_account(costs, policy)
     check_writable("--out", out)
+    protect_inputs(input_files([data], reading, model_file), out, TEST_FILES)
     model, bars = read_model_and_data(model_file, data, reading)
     period = forecast_period(model, bars, start, end)
     opened = announce_device(device)

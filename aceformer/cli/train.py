@@ -20,11 +20,14 @@ def train(
     device: DeviceChoice = None,
 ) -> None:
     """Train a model on the earlier bars of a file."""
+    from aceformer.workflows.outputs import input_files, protect_inputs
     from aceformer.workflows.periods import training_bars
     from aceformer.workflows.train import check_destination, checkpoint_path, train_to_file
 
     check_writable("--model", model_file, folder=False)
     check_destination(model_file)
+    written = [model_file.name, checkpoint_path(model_file).name]
+    protect_inputs(input_files([data], reading), model_file.parent, written, "--model")
     bars = read_data(data, reading)
     warn(bars.warnings)
     seen = training_bars(bars, until, holdout)

@@ -33,10 +33,14 @@ def walk_forward(
     device: DeviceChoice = None,
 ) -> None:
     """Retrain and test over folds, seeds and symbols."""
+    from aceformer.trading.trader import check_account
+    from aceformer.workflows.outputs import WALK_FORWARD_FILES, input_files, protect_inputs
     from aceformer.workflows.walk_forward.plan import make_plan, name_files
     from aceformer.workflows.walk_forward.result import assess_run
     from aceformer.workflows.walk_forward.run import run_plan
 
+    check_account(costs, policy)
+    protect_inputs(input_files(data, reading), out, WALK_FORWARD_FILES)
     scheme = Scheme(folds, seeds, rolling, holdout)
     symbols = {symbol: read_data(file, reading) for symbol, file in name_files(data).items()}
     plan = make_plan(symbols, scheme, settings, start, end)

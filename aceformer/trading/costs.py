@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from aceformer.arguments import check_fields
 from aceformer.errors import AceformerError
 
 LARGEST = 1e15  # no option comes near it, and products of a few such numbers stay finite
@@ -28,6 +29,7 @@ class Costs:
     cash: float = 100_000.0  # the opening balance
 
     def __post_init__(self) -> None:
+        check_fields(self)
         for name in ("spread", "slippage"):
             value = getattr(self, name) or 0.0
             check_option(name, value, "zero or more, in price units", valid=value >= 0)

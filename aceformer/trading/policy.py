@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from aceformer.arguments import check_fields
 from aceformer.trading.costs import Costs, check_option
 from aceformer.trading.orders import Order
 
@@ -32,6 +33,7 @@ class Policy:
     min_equity: float = 0.0  # trading stops for good once equity is at or below it
 
     def __post_init__(self) -> None:
+        check_fields(self)
         check_option("threshold", self.threshold, "zero or more round-trip costs", valid=self.threshold >= 0)
         check_option("risk", self.risk, "a fraction above 0 and up to 1, such as 0.01 for 1%", valid=0 < self.risk <= 1)
         check_option("leverage", self.leverage, "a multiple of equity above zero", valid=self.leverage > 0)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from aceformer.arguments import check_arguments
 from aceformer.errors import AceformerError
 from aceformer.evaluation import verdict
 from aceformer.evaluation.baselines import FEWEST_BARS, all_baselines, can_fit
@@ -23,6 +24,7 @@ from aceformer.trading.backtest import backtest, buy_and_hold, origins_of
 from aceformer.trading.costs import Costs
 from aceformer.trading.policy import Policy
 from aceformer.version import __version__
+from aceformer.workflows.outputs import TEST_FILES, Inputs, protect_inputs
 
 SUSPICIOUS_ACCURACY = 0.6
 SUSPICIOUS_COST = 0.02  # of the price, for a round trip over one night
@@ -37,12 +39,15 @@ class Assessment:
     trades: pd.DataFrame
     equity: pd.DataFrame
     _evidence: Evidence = field(repr=False)
+    _inputs: Inputs = field(default_factory=dict, repr=False, kw_only=True)
 
     def write(self, out_dir: Path | str) -> None:
         """Write forecasts.csv, trades.csv, equity.csv, summary.json and report.html, each atomically."""
         from aceformer.report.page import render_report
 
+        check_arguments(self.write, locals())
         folder = Path(out_dir)
+        protect_inputs(self._inputs, folder, TEST_FILES)
         for name, table in {"forecasts": self.forecasts, "trades": self.trades, "equity": self.equity}.items():
             write_atomically(folder / f"{name}.csv", to_csv(table, self._evidence.bars.utc))
         write_atomically(folder / "summary.json", to_json(self.summary))

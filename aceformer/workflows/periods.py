@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from datetime import date
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from aceformer.market.bars import Bars
 from aceformer.model.architecture import check_number
 from aceformer.model.model import Model
 
-Time = str | date | np.datetime64
+Time: TypeAlias = str | int | date | np.datetime64 | pd.Period  # a whole number as in 20240328
 
 HOLDOUT = 0.2
 YEAR_FIRST = re.compile(r"(\d{4})(?=[-./]\d+[-./]|\d{4})[-./]?(\d\d?)[-./]?(\d\d?)(?:[T ]+(\d.*))?", re.IGNORECASE)

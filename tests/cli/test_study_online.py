@@ -265,5 +265,5 @@ def test_resuming_on_other_data_is_refused(bars, words, home, tmp_path, capsys):
 def test_the_drafts_of_a_killed_process_are_cleared(tmp_path):
     for name in (".report.html.77.tmp", ".notes.1.tmp"):
         (tmp_path / name).touch()
-    with locked(tmp_path, None):
+    with locked(tmp_path):
         assert [path.name for path in tmp_path.glob(".*")] == [".notes.1.tmp"]

@@ -17,11 +17,10 @@ from aceformer.market.bars import Bars
 from aceformer.model import container
 from aceformer.report.run import Rollback
 from aceformer.workflows.online.journal import Journal
+from aceformer.workflows.outputs import CHECKPOINT, JOURNALS
 
 KIND = "online checkpoint"
 FORMAT = 1
-CHECKPOINT = "checkpoint.safetensors"
-JOURNALS = ("bars.bin", "forecasts.bin", "events.jsonl")
 
 
 class Record:

@@ -9,20 +9,17 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from aceformer.errors import AceformerError
-from aceformer.workflows.online.checkpoint import CHECKPOINT, read_checkpoint
-from aceformer.workflows.online.study import MODEL, SIGNAL, Study, check_model_is_safe
-
-STATE = "state"
-WRITTEN = (f"{STATE}/{CHECKPOINT}", MODEL, SIGNAL, "*.csv", "summary.json", "report.html")
+from aceformer.workflows.online.checkpoint import read_checkpoint
+from aceformer.workflows.online.study import Study
+from aceformer.workflows.outputs import LOCK, ONLINE_FILES, STATE
 
 Saved = tuple[dict[str, Any], dict[str, np.ndarray]]
 
 
 @contextmanager
-def locked(out: Path, model_file: Path | None) -> Iterator[None]:
+def locked(out: Path) -> Iterator[None]:
     """The system frees the lock when its process ends, however it ends."""
-    check_model_is_safe(model_file, out)
-    lock = FileLock(out / STATE / "lock", timeout=0)
+    lock = FileLock(out / STATE / LOCK, timeout=0)
     try:
         (out / STATE).mkdir(parents=True, exist_ok=True)
         lock.acquire()
@@ -33,7 +30,7 @@ def locked(out: Path, model_file: Path | None) -> Iterator[None]:
             f"Cannot write in {out}: {error.strerror}. Free some space or choose another path."
         ) from error
     try:
-        for name in WRITTEN:
+        for name in ONLINE_FILES:
             for draft in (out / name).parent.glob(f".{Path(name).name}.*.tmp"):  # left by a process that was killed
                 draft.unlink(missing_ok=True)
         yield

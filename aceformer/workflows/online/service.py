@@ -15,11 +15,12 @@ from aceformer.market.follow import Follower
 from aceformer.market.options import ReadOptions
 from aceformer.market.read import NeedsTimeframeError
 from aceformer.workflows.inputs import mismatches, options_for
-from aceformer.workflows.online.checkpoint import CHECKPOINT, Record, layout_of
-from aceformer.workflows.online.folder import STATE, earlier_run
+from aceformer.workflows.online.checkpoint import Record, layout_of
+from aceformer.workflows.online.folder import earlier_run
 from aceformer.workflows.online.signals import Signal, publish, signal_text
 from aceformer.workflows.online.stream import OnlineStream
-from aceformer.workflows.online.study import SIGNAL, OnlineAssessment, Study, blocks, both_forecasts, conclude, part
+from aceformer.workflows.online.study import OnlineAssessment, Study, blocks, both_forecasts, conclude, part
+from aceformer.workflows.outputs import CHECKPOINT, SIGNAL, STATE
 from aceformer.workflows.periods import forecast_period, parse_time
 
 CHECKPOINT_SECONDS = 1.0  # apart, while there are bars to catch up on

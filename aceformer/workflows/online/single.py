@@ -1,9 +1,10 @@
 """One bar as a program hands it over, checked and brought into the form that a file's bars have."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,41 +12,52 @@ import pandas as pd
 from aceformer.errors import AceformerError
 from aceformer.market.bars import Bars
 from aceformer.market.context import CONTEXT
+from aceformer.market.options import ReadOptions
 from aceformer.market.timeframe import period_end, timeframe_name
 from aceformer.trading.orders import Quote
 
 PRICES = ("open", "high", "low", "close")
 POINTS = 50  # a whole-numbered spread so many times the usual one is in points
 
+Bar: TypeAlias = Mapping[str, Any] | pd.Series | np.void  # the last is a record of a structured array
+
+
+def points_per_unit(past: Bars, read: Callable[[ReadOptions], Bars], options: ReadOptions) -> float:
+    """How many of the source's own spread units make a price unit. NaN if it has no spread above zero to tell by."""
+    if options.point:
+        return 1 / options.point
+    if "spread" not in past.table or not (quoted := past.table["spread"] > 0).any():
+        return math.nan
+    written = read(replace(options, point=1, timeframe=timeframe_name(past.timeframe), features=(), context=()))
+    return float(round((written.table["spread"] / past.table["spread"])[quoted].iloc[-1]))
+
 
 class BarReader:
     """Reads the bars that follow `past`, which says what columns they have. It builds no table, for speed."""
 
-    def __init__(self, past: Bars, inputs: tuple[str, ...]) -> None:
-        """`inputs` are the columns that the model reads."""
-        table = past.table
+    def __init__(self, past: Bars, inputs: tuple[str, ...], points: float = 1.0) -> None:
+        """`inputs` are the columns that the model reads, and `points` is the past bars' `points_per_unit`."""
+        table, self.points = past.table, points
         self.inputs, self.utc, self.timeframe, self.time = inputs, past.utc, past.timeframe, table.index[-1].value
         needed = [name for name in table if name in (*inputs, *PRICES, "spread")]
         self.keys = {name: name.removeprefix(CONTEXT).lower() for name in needed}
         self.extras = table[list(past.extras)].iloc[-1].to_dict()  # a missing value is the last one known
         self.usual_spread = table["spread"][table["spread"] > 0].median() if "spread" in table else math.nan
 
-    def read(self, bar: Mapping[str, Any] | pd.Series) -> tuple[Quote, np.ndarray]:
+    def read(self, bar: Bar) -> tuple[Quote, np.ndarray]:
         """The bar's quote and its `inputs` [1, ·]. A bar that is refused changes nothing."""
-        if not isinstance(bar, Mapping | pd.Series):
-            raise AceformerError(f"A bar must be a dict or a DataFrame's row, not a {type(bar).__name__}.")
-        given = {str(key).lower(): value for key, value in bar.items()}
-        time = self._time(given.get("time", getattr(bar, "name", None)))
+        given = _fields(bar)
+        stamp = given.get("time", getattr(bar, "name", None))
+        from_terminal = "time" in given and isinstance(stamp, Real)  # a row's name may be its mere number
+        time = self._time(stamp, epoch=from_terminal)
         row = {name: _number(given, key) for name, key in self.keys.items()}
         for name in PRICES:
             if not 0 < row.get(name, 1) < math.inf:
                 raise AceformerError(f"The bar's {name} is {row[name]:g}. Prices must be above zero.")
-        spread = row["spread"] if "spread" in row and row["spread"] > 0 else 0.0
-        if spread > POINTS * self.usual_spread and spread.is_integer():
-            raise AceformerError(
-                f"The bar's spread is {spread:g}, where {self.usual_spread:g} is usual. Give it in price units, not "
-                "in points."
-            )
+        for name in ("volume", "tick_volume"):
+            if row.get(name, 0) < 0:
+                raise AceformerError(f"The bar's {name} is {row[name]:g}. Give zero or more, or None if it is unknown.")
+        spread = self._spread(row.get("spread", 0.0), from_terminal)
 
         self.time = time
         self.extras = {name: last if math.isnan(row[name]) else row[name] for name, last in self.extras.items()}
@@ -56,13 +68,34 @@ class BarReader:
         quote = Quote(time, open_, high, low, row["close"], spread)
         return quote, np.array([[row[name] for name in self.inputs]])
 
-    def _time(self, value: Any) -> int:
+    def _spread(self, spread: float, from_terminal: bool) -> float:
+        """In price units. A terminal's row counts it as the past bars did; in another, its size must show that."""
+        if not (spread > 0 and spread.is_integer()):
+            return spread if spread > 0 else 0.0
+        if from_terminal and math.isnan(self.points):
+            raise AceformerError(
+                f"The bar's spread is {spread:g}, and the past bars have none to show its unit. Give that with "
+                "`reading=ReadOptions(point=...)`, or 1 for price units."
+            )
+        nearer_as_points = self.points > 1 and spread > math.sqrt(self.points) * self.usual_spread
+        if from_terminal or nearer_as_points:
+            spread /= self.points
+        if spread > POINTS * self.usual_spread and not self.points > 1:
+            raise AceformerError(
+                f"The bar's spread is {spread:g}, where {self.usual_spread:g} is usual. Give it in price units, not "
+                "in points."
+            )
+        return spread
+
+    def _time(self, value: Any, epoch: bool) -> int:
         try:
-            time = pd.Timestamp(None if isinstance(value, Real) else value).as_unit("ns")
-        except (TypeError, ValueError) as error:
+            if isinstance(value, Real):
+                value = pd.Timestamp(value, unit="s") if epoch else None
+            time = pd.Timestamp(value).as_unit("ns")
+        except (TypeError, ValueError, OverflowError) as error:
             raise AceformerError(f"The bar's time, {value!r}, is not a time.") from error
         if time is pd.NaT:
-            raise AceformerError("A bar needs its opening time: a datetime or ISO text under 'time', or as its name.")
+            raise AceformerError("A bar needs its opening time: a datetime, ISO text or epoch seconds under 'time'.")
         if time.tz and not self.utc:
             raise AceformerError("The bar's time has a UTC offset, but those of the past bars have none.")
         if time.value <= self.time:
@@ -73,6 +106,16 @@ class BarReader:
                 f"{timeframe_name(self.timeframe)} bars."
             )
         return time.value
+
+
+def _fields(bar: Bar) -> dict[str, Any]:
+    """By their names in lower case."""
+    if isinstance(bar, np.void) and bar.dtype.names:
+        bar = {name: bar[name] for name in bar.dtype.names}
+    if not isinstance(bar, Mapping | pd.Series):
+        raise AceformerError(f"A bar must be a dict, a DataFrame's row or a NumPy record, not a {type(bar).__name__}.")
+    given = {str(key).lower(): value for key, value in bar.items()}
+    return {"volume": given["real_volume"]} | given if "real_volume" in given else given
 
 
 def _number(given: Mapping[str, Any], key: str) -> float:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from aceformer.arguments import check_arguments
 from aceformer.compute.device import Device
-from aceformer.errors import AceformerError
 from aceformer.market.bars import Bars
 from aceformer.model.forecaster import Forecaster
 from aceformer.model.forecasts import LEVELS, Forecasts
@@ -22,10 +22,9 @@ from aceformer.workflows.assess import Assessment, assess
 from aceformer.workflows.online.learning import Learning
 from aceformer.workflows.online.signals import Signal, publish, signal_text
 from aceformer.workflows.online.stream import OnlineStream
+from aceformer.workflows.outputs import MODEL, ONLINE_FILES, SIGNAL, protect_inputs
 from aceformer.workflows.periods import Period
 from aceformer.workflows.test import describe_run
-
-MODEL, SIGNAL = "model.safetensors", "signal.json"
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,6 @@ class Study:
     costs: Costs
     policy: Policy
     learning: Learning
-    model_file: Path | None = None  # which must never be written over
 
     def stream(self, past: Bars, progress: Callable[[float], None] = lambda share: None) -> OnlineStream:
         return OnlineStream(self.model, past, self.device, self.costs, self.policy, self.learning, progress)
@@ -52,23 +50,15 @@ class OnlineAssessment(Assessment):
 
     model: Model
     _signal: str = field(repr=False)
-    _model_file: Path | None = field(repr=False)
 
     def write(self, out_dir: Path | str) -> None:
         """Write the files of `Assessment.write`, model.safetensors and, for a finished run, signal.json."""
-        check_model_is_safe(self._model_file, Path(out_dir))
+        check_arguments(self.write, locals())
+        protect_inputs(self._inputs, Path(out_dir), ONLINE_FILES)
         self.model.save(Path(out_dir) / MODEL)
         if self._signal:
             publish(Path(out_dir) / SIGNAL, self._signal)
         super().write(out_dir)
-
-
-def check_model_is_safe(model_file: Path | None, out: Path) -> None:
-    if model_file and model_file.exists() and (out / MODEL).exists() and model_file.samefile(out / MODEL):
-        raise AceformerError(
-            f"The adapted model would be written over the input model, {model_file}. Give another --out, or move "
-            "the model out of that folder."
-        )
 
 
 def part(bars: Bars, start: int, stop: int | None = None) -> Bars:
@@ -127,4 +117,4 @@ def conclude(
         online |= {"online_point_factor": learner.record.factor}
     run = replace(run, command="study-online", settings={**run.settings, **online}, frozen=frozen, rollbacks=rollbacks)
     result = assess(bars, own, trained_bars=trained, costs=study.costs, policy=study.policy, run=run)
-    return OnlineAssessment(**vars(result), model=adapted, _signal=signal, _model_file=study.model_file)
+    return OnlineAssessment(**vars(result), model=adapted, _signal=signal)

@@ -21,6 +21,7 @@ from aceformer.model.forecasts import Forecasts
 from aceformer.model.settings import Settings
 from aceformer.model.trainer import Progress, fit
 from aceformer.version import __version__
+from aceformer.workflows.outputs import JOBS_NOTE
 from aceformer.workflows.walk_forward.folds import Fold
 
 KIND = "walk-forward job"
@@ -127,7 +128,7 @@ class Shelf:
 
     def check(self) -> None:
         """Find out before the work, not after, that the folder cannot be written."""
-        write_atomically(self.folder / "README.txt", "Finished jobs, for --resume. They are safe to delete.\n")
+        write_atomically(self.folder / JOBS_NOTE, "Finished jobs, for --resume. They are safe to delete.\n")
 
     def _path(self, job: Job) -> Path:
         return self.folder / f"{job.key}.safetensors"

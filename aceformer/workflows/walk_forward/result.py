@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from aceformer.arguments import check_arguments
 from aceformer.evaluation.joint_verdict import judge_together
 from aceformer.evaluation.pooling import spread
 from aceformer.files import write_atomically
@@ -17,6 +18,7 @@ from aceformer.trading.costs import Costs
 from aceformer.trading.policy import Policy
 from aceformer.version import __version__
 from aceformer.workflows.assess import leak_warning
+from aceformer.workflows.outputs import WALK_FORWARD_FILES, Inputs, protect_inputs
 from aceformer.workflows.walk_forward.plan import Plan
 from aceformer.workflows.walk_forward.run import Outcomes
 from aceformer.workflows.walk_forward.symbol import record_of
@@ -34,12 +36,15 @@ class WalkForward:
     trades: pd.DataFrame
     equity: pd.DataFrame
     _evidence: Mapping[str, Evidence] = field(repr=False)
+    _inputs: Inputs = field(default_factory=dict, repr=False, kw_only=True)
 
     def write(self, out_dir: Path | str) -> None:
         """Write the four tables, summary.json and report.html, each atomically."""
         from aceformer.report.walk_forward import render_walk_forward
 
+        check_arguments(self.write, locals())
         folder = Path(out_dir)
+        protect_inputs(self._inputs, folder, WALK_FORWARD_FILES)
         for name in TABLES:
             write_atomically(folder / f"{name}.csv", self._csv(getattr(self, name)))
         write_atomically(folder / "summary.json", to_json(self.summary))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from aceformer.errors import AceformerError
 from aceformer.model.trainer import Progress
+from aceformer.workflows.outputs import JOBS
 from aceformer.workflows.walk_forward.cluster import run_on_cluster
 from aceformer.workflows.walk_forward.jobs import Failure, Finished, Job, Notify, Shelf, run_job
 from aceformer.workflows.walk_forward.plan import Plan
@@ -36,7 +37,7 @@ def run_plan(
         raise AceformerError("--scheduler is empty. Give an address, or leave it out to run in this process.")
     for refusal in plan.refused:
         notify(f"Left out {refusal}")
-    shelf = Shelf(out / "jobs") if out else None
+    shelf = Shelf(out / JOBS) if out else None
     results: dict[int, Finished | Failure] = {}  # by the job's id
     if shelf:
         shelf.check()

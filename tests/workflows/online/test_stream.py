@@ -160,7 +160,9 @@ def test_min_equity_stops_trading_but_not_forecasting(models):
         ({"time": BARS.index[FIRST - 1]}, "not after the last"),
         ({"time": BARS.index[FIRST - 1] + pd.Timedelta(minutes=1)}, "closed H1 bars"),
         ({"time": BARS.index[FIRST].tz_localize("UTC")}, "UTC offset"),
-        ({"time": 1_700_000_000}, "needs its opening time"),
+        ({"volume": -1}, "zero or more"),
+        ({"time": None}, "needs its opening time"),
+        ({"time": 1_700_000_000_000}, "not a time"),
         ({"time": "soon"}, "not a time"),
     ],
 )

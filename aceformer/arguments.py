@@ -1,0 +1,47 @@
+"""Refusing a Python caller's arguments whose types do not fit their annotations."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from numbers import Integral, Real
+from pathlib import Path
+from types import UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+from aceformer.errors import AceformerError
+
+STAND_INS: dict[type, Any] = {float: Real, int: Integral, bool: Integral | None, Path: os.PathLike | str}
+
+
+def check_arguments(function: Callable[..., Any], given: Mapping[str, Any]) -> None:
+    """`given` holds the arguments of a function, or of a dataclass, by name."""
+    for name, annotation in get_type_hints(function).items():
+        if name in given and not _fits(given[name], annotation):
+            wanted = annotation.__name__ if isinstance(annotation, type) else re.sub(r"\w+\.", "", str(annotation))
+            raise AceformerError(f"`{name}` cannot be {_describe(given[name])}. Give it the type {wanted}.")
+
+
+def check_fields(options: Any) -> None:
+    """The same for the fields of a dataclass instance, and of those within it."""
+    given = {field.name: getattr(options, field.name) for field in fields(options)}
+    check_arguments(type(options), given)
+    for inner in filter(is_dataclass, given.values()):
+        check_fields(inner)
+
+
+def _fits(value: Any, annotation: Any) -> bool:
+    if getattr(value, "shape", None) == ():  # NumPy's scalars count as Python's
+        value = value.item()
+    kind, parts = get_origin(annotation) or annotation, get_args(annotation)
+    if kind in (Union, UnionType):
+        return any(_fits(value, part) for part in parts)
+    if kind in (tuple, Sequence):
+        return isinstance(value, Collection) and all(_fits(item, parts[0]) for item in value)
+    return kind is Any or not isinstance(kind, type) or isinstance(value, STAND_INS.get(kind, kind))
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, list | tuple) and value:
+        return f"a {type(value).__name__} of {', '.join(dict.fromkeys(type(item).__name__ for item in value))}"
+    return repr(value) if isinstance(value, str | Real | None) else f"a {type(value).__name__}"

@@ -1,0 +1,50 @@
+"""The files that each run writes, and the guard that keeps them off the files that it reads."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from aceformer.errors import AceformerError
+from aceformer.market.options import ReadOptions
+
+MODEL, SIGNAL, STATE = "model.safetensors", "signal.json", "state"
+LOCK, CHECKPOINT, JOURNALS = "lock", "checkpoint.safetensors", ("bars.bin", "forecasts.bin", "events.jsonl")
+JOBS, JOBS_NOTE = "jobs", "README.txt"
+
+# Within --out.
+TEST_FILES = ("forecasts.csv", "trades.csv", "equity.csv", "summary.json", "report.html")
+ONLINE_FILES = (*TEST_FILES, MODEL, SIGNAL, *(f"{STATE}/{name}" for name in (LOCK, CHECKPOINT, *JOURNALS)))
+WALK_FORWARD_FILES = (*TEST_FILES, "ensemble.csv", f"{JOBS}/{JOBS_NOTE}")
+
+Inputs = Mapping[Path, str]  # each file that a run reads, and what it holds
+
+
+def input_files(data: Iterable[object], reading: ReadOptions, model: object = None) -> Inputs:
+    """Those of a run's inputs that are files, by paths that outlast a change of the working folder."""
+    given = {"data": data, "context": reading.context, "events": [getattr(reading, "events", None)], "model": [model]}
+    return {
+        Path(source).absolute(): role
+        for role, sources in given.items()
+        for source in sources
+        if isinstance(source, os.PathLike | str)
+    }
+
+
+def protect_inputs(inputs: Inputs, folder: Path, names: Iterable[str], option: str = "--out") -> None:
+    """Refuse to write the files `names` in `folder` if one of them is an input, by whatever path or link."""
+    for name in names:
+        for source, role in inputs.items():
+            if _same_file(folder / name, source):
+                raise AceformerError(
+                    f"{folder / name} would be written over the input {role}, {source}. Give another {option}, or "
+                    "move that file."
+                )
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    """Neither need exist yet: the folder is made later, and a followed file may come later."""
+    one, other = (Path(os.path.realpath(path)) for path in (first, second))  # `resolve` raises on a loop of links
+    with suppress(OSError):
+        return one.samefile(other)
+    return one == other

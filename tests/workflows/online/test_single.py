@@ -1,0 +1,62 @@
+"""MetaTrader's `copy_rates` rows give `Stream.step` what they give as history."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import aceformer
+from tests.workflows.online.released import FILES
+
+pytestmark = pytest.mark.filterwarnings("ignore:Only", "ignore:The spread")
+
+MODEL, FIRST = FILES / "format1/model.safetensors", 380
+FIELDS = {"time": "i8", "open": "f8", "high": "f8", "low": "f8", "close": "f8"}
+FIELDS |= {"tick_volume": "u8", "spread": "i4", "real_volume": "u8"}
+
+
+def copy_rates(digits):
+    bars = pd.read_csv(FILES / "format1/bars.csv", parse_dates=["time"]).round(dict.fromkeys(list(FIELDS)[1:5], digits))
+    seconds, points = bars["time"].to_numpy("M8[s]").astype(int), 1 + np.arange(len(bars)) % 3
+    bars = bars.assign(time=seconds, tick_volume=7, spread=points, real_volume=bars["volume"])
+    return bars[list(FIELDS)].astype(FIELDS).to_records(index=False).view(np.ndarray)
+
+
+def dated(rates):
+    return pd.DataFrame(rates).assign(time=pd.to_datetime(rates["time"], unit="s"))
+
+
+def rows(table):
+    return [row for _, row in table.iterrows()]
+
+
+@pytest.mark.parametrize(
+    ("digits", "point", "form"),
+    [
+        (4, None, list),
+        (1, None, list),
+        (2, 0.005, list),
+        (2, None, lambda rates: rows(pd.DataFrame(rates))),
+        (2, None, lambda rates: rows(dated(rates))),
+        (2, None, lambda rates: rows(dated(rates).assign(spread=rates["spread"] / 100))),
+    ],
+    ids=["records", "coarse", "point", "rows", "dated", "price-units"],
+)
+def test_rows_forecast_and_trade_as_the_same_history_does(digits, point, form, device):
+    rates = copy_rates(digits)
+    table = pd.DataFrame(rates)
+    options = {"reading": aceformer.ReadOptions(point=point), "policy": aceformer.Policy(threshold=0)}
+    tested = aceformer.test(table, MODEL, start=dated(rates)["time"][FIRST], **options)
+    stream = aceformer.Stream(table[:FIRST], MODEL, learning_rate=0, **options)
+    signals = [stream.step(bar) for bar in form(rates[FIRST:])]
+    assert np.ravel([signal.forecast for signal in signals]).tolist() == tested.forecasts["forecast"].tolist()
+    np.testing.assert_allclose([signal.equity for signal in signals], tested.equity["equity"], rtol=1e-12)
+    assert tested.trades["spread_cost"].sum() > 0.1
+
+
+def test_a_spread_of_unknown_unit_and_a_row_named_by_its_number_are_refused(device):
+    table = pd.DataFrame(copy_rates(2))
+    stream = aceformer.Stream(table[:FIRST].assign(spread=0), MODEL, learning_rate=0)
+    with pytest.raises(aceformer.AceformerError, match="point="):
+        stream.step(table.iloc[FIRST])
+    with pytest.raises(aceformer.AceformerError, match="needs its opening time"):
+        stream.step(table.iloc[FIRST].drop("time"))
