@@ -46,6 +46,7 @@ def performance(run: Backtest, per_year: float, horizon: int, lot_size: float) -
         **_account(run.equity, per_year, horizon),
         **_trades(trades),
         "exposure": run.exposure,
+        **_against_holding(run, horizon),
         "long": _trades(trades[trades["side"] == "long"]),
         "short": _trades(trades[trades["side"] == "short"]),
         "exits": trades["exit_reason"].value_counts().to_dict(),
@@ -79,6 +80,17 @@ def _account(curve: pd.Series, per_year: float, horizon: int) -> dict[str, Any]:
         "longest_drawdown_bars": longest - last_peak[longest],
         "longest_drawdown_days": (times[longest] - times[last_peak[longest]]) / pd.Timedelta(days=1),
         "recovery_factor": ratio(equity[-1] - equity[0], (peaks - equity).max()),
+    }
+
+
+def _against_holding(run: Backtest, horizon: int) -> dict[str, Any]:
+    """Against holding the account's average exposure on every bar, free of costs: what the drift alone gives."""
+    returns = bar_returns(run.equity.to_numpy())
+    held = np.broadcast_to(run.net_exposure * run.market, returns.shape)
+    return {
+        "net_exposure": run.net_exposure,
+        "same_exposure_return": np.prod(np.maximum(1 + held, 0.0)) - 1,
+        "p_excess": mean_above_zero(returns - held, horizon),
     }
 
 

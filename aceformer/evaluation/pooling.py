@@ -9,7 +9,7 @@ import numpy as np
 from aceformer.evaluation.scores import losses, mean, ratio, score
 from aceformer.model.forecasts import Forecasts
 
-FIGURES = ("pinball_ratio", "mse_ratio", "accuracy", "always_up", "coverage_90", "total_return")
+FIGURES = ("pinball_ratio", "mse_ratio", "accuracy", "always_up", "always_up_on_calls", "coverage_90", "total_return")
 
 
 def joined(tables: Sequence[Forecasts]) -> Forecasts:

@@ -1,11 +1,12 @@
 """How good a table of forecasts is. Everything is measured in log returns from the last raw close."""
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from aceformer.evaluation.significance import diebold_mariano
+from aceformer.evaluation.significance import covariance_above_zero, diebold_mariano
 from aceformer.model.forecasts import LEVELS, Forecasts
 
 INTERVALS = {"coverage_50": (0.25, 0.75), "coverage_80": (0.10, 0.90), "coverage_90": (0.05, 0.95)}
@@ -35,7 +36,11 @@ def score(forecasts: Forecasts) -> dict[str, Any]:
     point, actual, quantiles = log_returns(forecasts)
     known = ~np.isnan(actual)
     steps = [
-        {"step": step + 1, **_scores(point[rows, step], actual[rows, step], quantiles[rows, step])}
+        {
+            "step": step + 1,
+            **_scores(point[rows, step], actual[rows, step], quantiles[rows, step]),
+            "p_covariance": covariance_above_zero(point[rows, step], actual[rows, step], step + 1),
+        }
         for step, rows in enumerate(known.T)
     ]
     return {**_scores(point[known], actual[known], quantiles[known]), "steps": steps}
@@ -43,15 +48,9 @@ def score(forecasts: Forecasts) -> dict[str, Any]:
 
 def compare(model: Losses, rival: Losses) -> dict[str, Any]:
     """For each loss: the model's over the rival's, and one-sided p-values that allow for no other comparison."""
-    horizon = model.squared.shape[1]
     return {
-        name: {
-            "ratio": ratio(float(np.nansum(ours)), float(np.nansum(theirs))),
-            "p_better": diebold_mariano(ours, theirs, horizon),
-            "p_worse": diebold_mariano(theirs, ours, horizon),
-            "p_better_by_step": [diebold_mariano(ours[:, step], theirs[:, step], step + 1) for step in range(horizon)],
-        }
-        for name, ours, theirs in zip(Losses._fields, model, rival, strict=True)
+        "squared": _compare(model.squared, rival.squared, persistent=False),
+        "pinball": _compare(model.pinball, rival.pinball, persistent=True),  # a band stays too wide for months
     }
 
 
@@ -61,6 +60,16 @@ def ratio(numerator: float, denominator: float) -> float:
 
 def mean(values: np.ndarray) -> float:
     return ratio(values.sum(), values.size)
+
+
+def _compare(ours: np.ndarray, theirs: np.ndarray, persistent: bool) -> dict[str, Any]:
+    horizon, test = ours.shape[1], partial(diebold_mariano, persistent=persistent)
+    return {
+        "ratio": ratio(float(np.nansum(ours)), float(np.nansum(theirs))),
+        "p_better": test(ours, theirs, horizon),
+        "p_worse": test(theirs, ours, horizon),
+        "p_better_by_step": [test(ours[:, step], theirs[:, step], step + 1) for step in range(horizon)],
+    }
 
 
 def _pinball(actual: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
@@ -83,6 +92,7 @@ def _scores(point: np.ndarray, actual: np.ndarray, quantiles: np.ndarray) -> dic
         "calls": len(said_up),
         "accuracy": mean(said_up == went_up),
         "always_up": mean(actual[actual != 0] > 0),
+        "always_up_on_calls": went,
         "mcc": _matthews(mean(said_up & went_up), said, went),
         "pinball": mean(_pinball(actual, quantiles)),
         **{name: mean((at[low] <= actual) & (actual <= at[high])) for name, (low, high) in INTERVALS.items()},

@@ -63,22 +63,23 @@ def judge(claims: Sequence[Claim], *, in_sample: bool = False) -> dict[str, Any]
 
 
 def direction_claim(scores: Figures, comparisons: Figures) -> Claim:
-    """The point forecast beats both no-change and drift at one step at least.
+    """The point forecast beats both no-change and drift, and moves with the outcome, at one step at least.
 
     `scores` is the model's, from `score`, and `comparisons` holds the result of `compare` for each baseline.
     """
     if untestable := _untestable("direction", scores):
         return untestable
-    rivals = [comparisons[name]["squared"] for name in ("no_change", "drift") if name in comparisons]
-    # To beat both is to pass the harder test, which needs no correction. Picking the best step does.
-    by_step = np.max([rival["p_better_by_step"] for rival in rivals], axis=0)
+    tests = [comparisons[name]["squared"]["p_better_by_step"] for name in ("no_change", "drift") if name in comparisons]
+    tests.append([step["p_covariance"] for step in scores["steps"]])  # a better guess of the drift beats both rivals
+    # To pass all is to pass the hardest, which needs no correction. Picking the best step does.
+    by_step = np.max(tests, axis=0)
     best = scores["steps"][int(np.argmin(by_step))]
     if math.isnan(scores["accuracy"]):
         detail = "The model forecast no change on every bar, so it called no direction."
     else:
         detail = (
             f"The model called a direction in {scores['calls']:,} of {scores['count']:,} forecasts and was right in "
-            f"{scores['accuracy']:.1%} of those; always-up is right in {scores['always_up']:.1%} of all."
+            f"{scores['accuracy']:.1%} of those; always-up is right in {scores['always_up_on_calls']:.1%} of the same."
         )
         errors = [
             f"{_against(comparisons[name]['squared']['ratio'], 'below', 'above')} {LABELS[name]}"
@@ -116,27 +117,33 @@ def range_source(corrected: bool, *, online: bool = False) -> str:
 
 
 def trading_claim(trading: Figures, holding: Figures, *, costless: bool = False) -> Claim:
-    """The account's mean return is above zero. Both arguments come from `performance`."""
+    """The account's mean return is above zero, and above that of holding its average exposure.
+
+    Both arguments come from `performance`.
+    """
     count, interval = trading["trades"], trading["sharpe_interval"]
-    held = f"Buy-and-hold {_result(holding)}."
+    held = f"Buy-and-hold {_result(holding['total_return'])}."
     if count == 0:
         return Claim("trading", 1.0, "", "no trades", f"{why_no_trades(trading['waits'])} {held}")
-    result = _result(trading) + (" with little or no cost charged" if costless else " after costs")
+    result = _result(trading["total_return"]) + (" with little or no cost charged" if costless else " after costs")
     detail = f"{count:,} trade{'s' * (count != 1)}"
     if interval:
         detail += (
             f", with a Sharpe ratio of {trading['sharpe']:z.2f} (95% interval {interval[0]:z.2f} to {interval[1]:z.2f})"
         )
-    detail += f". {held}"
+    exposure = f"{abs(trading['net_exposure']):,.0%} {'short' if trading['net_exposure'] < 0 else 'long'}"
+    detail += f". Holding the same average exposure, {exposure}, {_result(trading['same_exposure_return'])}. {held}"
     if trading["halted"]:
         stop = "the account was ruined" if trading["halted"] == "ruin" else "equity fell to --min-equity"
         return Claim("trading", 1.0, "", f"{result} and stopped, as {stop}", detail)
     if count < FEWEST_TRADES or not interval:
         return Claim("trading", 1.0, "", f"{result}, in too few trades to judge", detail)
+    p_values = trading["p_profit"], trading["p_excess"]
     if trading["net_profit"] <= 0:
-        return Claim("trading", 1.0, "", result, detail, 1 - trading["p_profit"], f"{result}, more than bad luck")
-    p_profit = trading["p_profit"] if interval[0] > 0 else 1.0
-    return Claim("trading", p_profit, f"{result}, more than luck", f"{result}, which may be luck", detail)
+        return Claim("trading", 1.0, "", result, detail, 1 - min(p_values), f"{result}, more than bad luck")
+    doubt = "the market's drift" if trading["p_profit"] < LEVEL <= trading["p_excess"] else "luck"
+    p_better = max(p_values) if interval[0] > 0 else 1.0
+    return Claim("trading", p_better, f"{result}, more than luck", f"{result}, which may be {doubt}", detail)
 
 
 def learning_claim(scores: Figures, comparison: Figures) -> Claim:
@@ -184,5 +191,5 @@ def _against(ratio: float, lower: str, higher: str) -> str:
     return f"{_percent(abs(ratio - 1))} {lower if ratio < 1 else higher}"
 
 
-def _result(figures: Figures) -> str:
-    return f"{'made' if figures['total_return'] >= 0 else 'lost'} {_percent(abs(figures['total_return']))}"
+def _result(total_return: float) -> str:
+    return f"{'made' if total_return >= 0 else 'lost'} {_percent(abs(total_return))}"

@@ -154,7 +154,7 @@ def step_table(scores: Figures) -> Table:
             number(row["mse_ratio"], 4),
             number(row["mae_ratio"], 4),
             percent(row["accuracy"]),
-            percent(row["always_up"]),
+            percent(row["always_up_on_calls"]),
             number(row["mcc"], 3),
             _basis_points(row["pinball"]),
             *(percent(row[f"coverage_{band}"]) for band in (50, 80, 90)),

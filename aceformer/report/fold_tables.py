@@ -10,7 +10,7 @@ COLUMNS: dict[str, tuple[str, Callable[[float | None], str]]] = {
     "pinball_ratio": ("Pinball", partial(number, digits=3)),
     "mse_ratio": ("Squared error", partial(number, digits=3)),
     "accuracy": ("Accuracy", percent),
-    "always_up": ("Always-up", percent),
+    "always_up_on_calls": ("Always-up", percent),
     "coverage_90": ("90% band", percent),
     "total_return": ("Return", percent),
 }

@@ -10,7 +10,7 @@ from aceformer.market.bars import Bars
 from aceformer.model.forecasts import Forecasts
 from aceformer.trading.broker import Broker
 from aceformer.trading.costs import Costs
-from aceformer.trading.orders import Order, Quote, Trade, quotes
+from aceformer.trading.orders import DIRECTIONS, Order, Quote, Trade, quotes
 from aceformer.trading.policy import Policy
 from aceformer.trading.trader import Trader
 
@@ -22,6 +22,8 @@ class Backtest:
     exposure: float  # share of the bars after the first on which a position was held
     waits: dict[str, int]  # reason: on how many bars a flat account opened nothing for it
     halted: str = ""  # "ruin" or "min_equity" if trading stopped early
+    net_exposure: float = 0.0  # the position's mean value as a share of equity; a short counts against a long
+    market: np.ndarray | float = 0.0  # [bars - 1] the instrument's own returns, from close to close
 
 
 def origins_of(bars: Bars, forecasts: Forecasts) -> np.ndarray:
@@ -39,7 +41,7 @@ def backtest(bars: Bars, forecasts: Forecasts, costs: Costs, policy: Policy) -> 
     equity: list[float] = []
     trades: list[Trade] = []
     waits: Counter[str] = Counter()
-    exposed = 0
+    exposed, held, last_close = 0, 0.0, 0.0
     for quote, forecast, quantiles in zip(period, forecasts.forecast, forecasts.quantiles, strict=True):
         pending = trader.order
         step = trader.step(quote, forecast, quantiles)
@@ -49,11 +51,13 @@ def backtest(bars: Bars, forecasts: Forecasts, costs: Costs, policy: Policy) -> 
             waits["gap"] += 1
         elif pending.side != "flat":
             exposed += 1
+            held += DIRECTIONS[pending.side] * pending.lots * costs.lot_size * last_close / equity[-2]
+        last_close = quote.close
         if step.order.action == "wait" and not trader.halted:
             waits[step.order.reason] += 1
     trades += trader.final_trades(period[-1])
-    exposure = exposed / max(len(period) - 1, 1)
-    return Backtest(_curve(forecasts, equity), _table(trades), exposure, dict(waits), trader.halted)
+    curve, count = _curve(forecasts, equity), max(len(period) - 1, 1)
+    return Backtest(curve, _table(trades), exposed / count, dict(waits), trader.halted, held / count, _market(period))
 
 
 def buy_and_hold(bars: Bars, forecasts: Forecasts, costs: Costs) -> Backtest:
@@ -67,12 +71,17 @@ def buy_and_hold(bars: Bars, forecasts: Forecasts, costs: Costs) -> Backtest:
     broker.execute(Order("open", "long", lots), period[1])
     equity = [broker.balance, *map(broker.equity, period[1:])]
     trade = broker.closing_trade(period[-1], period[-1].close, "end")
-    return Backtest(_curve(forecasts, equity), _table([trade]), 1.0, {})
+    return Backtest(_curve(forecasts, equity), _table([trade]), 1.0, {}, net_exposure=1.0, market=_market(period))
 
 
 def _period(bars: Bars, forecasts: Forecasts) -> list[Quote]:
     origins = origins_of(bars, forecasts)
     return quotes(bars, origins[0], origins[-1] + 1)
+
+
+def _market(period: list[Quote]) -> np.ndarray:
+    closes = np.array([quote.close for quote in period])
+    return np.diff(closes) / closes[:-1]
 
 
 def _curve(forecasts: Forecasts, equity: list[float]) -> pd.Series:

@@ -40,14 +40,14 @@ def section(series: Sequence[Series], defaults: Settings, done: Done) -> Iterato
     yield "## Against the baselines"
     yield paragraph(f"""
         The verdicts below allow for all {overall["claims_tested"]} claims together. Accuracy is of the moves that
-        the model called, and always-up is the share of all moves that rose. "Untrained" means that no epoch beat the
-        untrained network on the validation bars: that model forecasts no change, within the band of its linear
-        volatility forecast.""")
+        the model called, and always-up is the share of those same moves that rose. "Untrained" means that no epoch
+        beat the untrained network on the validation bars: that model forecasts no change, within the band of its
+        linear volatility forecast.""")
     rows = []
     for one, own in scores.items():
         words = [claim["words"] for claim in verdicts[one.name]["claims"].values()]
         epoch = done(one.job(defaults)).best_epoch
-        shares = (percent(own["model"][key]) for key in ("accuracy", "always_up"))
+        shares = (percent(own["model"][key]) for key in ("accuracy", "always_up_on_calls"))
         rows.append([one.name, *words, *shares, number(own["model"]["mcc"]), str(epoch or "untrained")])
     yield table(["", "Direction", "Range", "Accuracy", "Always-up", "MCC", "Epoch kept"], rows, labels=3)
 

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import empyrical
 import numpy as np
@@ -9,7 +10,7 @@ from aceformer.evaluation.performance import bars_per_year, performance
 from aceformer.trading.backtest import Backtest, backtest
 from aceformer.trading.costs import Costs
 from aceformer.trading.policy import Policy
-from tests.trading.markets import guesses, random_walk
+from tests.trading.markets import bars_of, guesses, random_walk
 
 
 def account(equity, profits=(), sides=()):
@@ -64,6 +65,17 @@ def test_a_ruined_account_loses_everything_once():
     figures = account([100, 50] + [-20] * 40, [-120], ["long"])
     assert (figures["cagr"], figures["total_return"]) == (-1, -1.2)
     assert figures["monthly_returns"] == {"2024-01": -1, "2024-02": 0, "2024-03": 0}
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_staying_on_one_side_earns_what_its_average_exposure_does(side):
+    bars = bars_of(np.random.default_rng(0).normal(0.0005, 0.002, 500))
+    level = guesses(bars, 0, volatility=0.05, boldness=0)  # a band so wide that no stop is reached
+    forecasts, costs = replace(level, forecast=level.forecast * (1 + side * 0.001)), Costs(lot_size=10)
+    figures = performance(backtest(bars, forecasts, costs, Policy(risk=1, leverage=0.5)), 365.25, 5, 10)
+    assert figures["net_exposure"] == pytest.approx(side * 0.5, abs=0.01)
+    assert figures["same_exposure_return"] == pytest.approx(figures["total_return"], abs=0.002)
+    assert side * figures["total_return"] > 0.05
 
 
 def test_a_short_period_still_counts_the_weekends():

@@ -44,6 +44,12 @@ def test_no_change_calls_no_direction_and_always_up_has_no_correlation():
     assert (always_up["accuracy"], always_up["mcc"]) == (always_up["always_up"], 0)
 
 
+def test_always_up_is_also_scored_on_the_called_forecasts_alone():
+    scores = score(table([0.01, 0, -0.01, 0, 0, 0]))
+    assert (scores["accuracy"], scores["always_up_on_calls"], scores["always_up"]) == (0.5, 1, 0.6)
+    assert math.isnan(score(table([0.0] * 6))["always_up_on_calls"])
+
+
 def test_compare_gives_the_models_loss_over_the_rivals():
     result = compare(losses(table([0.01, -0.01, 0.01, 0.01, -0.01, 0.5])), losses(table([0.0] * 6)))
     assert (result["squared"]["ratio"], result["pinball"]["ratio"]) == pytest.approx((7.65 / 14.05, 1))

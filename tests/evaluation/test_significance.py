@@ -1,16 +1,35 @@
 import numpy as np
 import pytest
 from arch.bootstrap import CircularBlockBootstrap
+from scipy.stats import binom
 from statsmodels.stats.multitest import multipletests
 
 from aceformer.evaluation.significance import diebold_mariano, holm, mean_above_zero, sharpe_interval
+from tests.evaluation.simulation import wander
 
 
-@pytest.mark.parametrize(("count", "horizon"), [(100, 1), (100, 5), (650, 5), (500, 24)])
+@pytest.mark.parametrize(("count", "horizon"), [(100, 1), (100, 5), (650, 5), (500, 24), (1300, 64), (5200, 256)])
 def test_the_level_holds_when_losses_overlap(count, horizon):
     shocks = np.random.default_rng(0).standard_t(4, (2000, count + horizon)).cumsum(axis=1)
     p_values = np.array([mean_above_zero(row, horizon) for row in shocks[:, horizon:] - shocks[:, :-horizon]])
     assert 0.035 < np.mean(p_values < 0.05) < 0.065  # three standard errors either way
+
+
+@pytest.mark.parametrize(("count", "horizon"), [(300, 5), (1000, 5), (5000, 5), (1400, 64), (5400, 256)])
+def test_the_level_holds_when_errors_persist(count, horizon):
+    random, p_values = np.random.default_rng(0), []
+    for _ in range(500):
+        shocks = random.standard_normal(count + horizon).cumsum()
+        gain = (shocks[horizon:] - shocks[:-horizon]) / horizon + 0.3 * wander(random, count, 0.995)
+        p_values.append(mean_above_zero(gain, horizon, persistent=True))
+    assert np.sum(np.array(p_values) < 0.05) <= binom.ppf(0.999, 500, 0.07)
+
+
+def test_one_very_good_stretch_hides_no_steady_lead_and_makes_none():
+    noise, stretch = np.random.default_rng(0).normal(0, 0.1, 4000), 0.1 * (np.arange(4000) // 500 == 5)
+    assert mean_above_zero(noise + stretch + 0.015, 5, persistent=True) < 0.01
+    assert mean_above_zero(noise + stretch, 5, persistent=True) > 0.05
+    assert mean_above_zero(noise - 2 * stretch + 0.025, 5, persistent=True) > 0.05  # a bad one counts in full
 
 
 def test_diebold_mariano_is_one_sided_and_skips_unknown_outcomes():

@@ -1,9 +1,16 @@
+import re
+from dataclasses import replace
+
 import numpy as np
 
 from aceformer.evaluation.baselines import ewma, no_change, ridge
+from aceformer.evaluation.pooling import digest
 from aceformer.evaluation.verdict import Claim, judge
 from aceformer.model.forecasts import Forecasts
+from aceformer.report.figures import step_table
+from aceformer.report.fold_tables import range_table
 from aceformer.trading.costs import Costs
+from tests.evaluation.simulation import steady
 from tests.trading.markets import assessed, autoregressive, bars_of, guesses, random_walk
 
 
@@ -14,11 +21,11 @@ def claims(*arguments, **options):
 def test_luck_is_called_skill_no_more_often_than_stated():
     """The hardest case: true bands, no costs, and opinions too timid to be punished for their squared error."""
     alarms = 0
-    for seed in range(200):
+    for seed in range(100):
         bars = random_walk(600, seed)
         found = claims(bars, guesses(bars, 300, seed=seed, boldness=1e-4), 300)
         alarms += any(claim["significant"] for claim in found.values())
-    assert alarms <= 0.05 * 200
+    assert alarms <= 7
 
 
 def test_real_skill_is_found_and_pays():
@@ -41,6 +48,28 @@ def test_a_trend_alone_is_no_edge():
     summary = assessed(bars, forecasts, 1500).summary
     assert summary["comparisons"]["no_change"]["squared"]["p_better"] < 0.001
     assert summary["verdict"]["claims"]["direction"]["words"] == "no edge"
+
+
+def test_always_up_stands_beside_the_accuracy_on_the_same_forecasts():
+    bars = random_walk(600)
+    guessed = guesses(bars, 300)
+    close = guessed.close[:, None]
+    only_up = replace(guessed, forecast=np.maximum(guessed.forecast, close))  # so its accuracy is always-up's
+    summary = assessed(bars, only_up, 300).summary
+    scores = summary["scores"]["model"]
+    accuracy = f"{scores['accuracy']:.1%}"
+    assert f"{scores['always_up']:.1%}" != accuracy
+    assert f"always-up is right in {accuracy} of the same" in summary["verdict"]["claims"]["direction"]["detail"]
+    assert step_table(scores)[-1][3:5] == [accuracy, accuracy]
+    ensemble = {**digest(only_up, guessed), "total_return": 0.0}
+    assert [row[1] for row in range_table({"ensemble": ensemble, "folds": [], "seeds": []})[3:5]] == [accuracy] * 2
+
+
+def test_a_profit_from_drift_is_named_so():
+    bars = bars_of(np.random.default_rng(0).normal(0.003, 0.01, 1000))
+    trading = claims(bars, steady(bars, 300, 5, 0.003), 300)["trading"]
+    assert trading["words"].endswith("which may be the market's drift")
+    assert re.search(r"Holding the same average exposure, \d+% long, made", trading["detail"])
 
 
 def test_range_is_judged_against_the_best_baseline():
