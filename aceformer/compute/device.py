@@ -7,6 +7,7 @@ import platform
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from aceformer.errors import AceformerError
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from aceformer.compute.opencl.runtime import Runtime
 
 REFERENCE_NAME = "NumPy reference"
+NO_DEVICE = "No OpenCL device works here, so this runs on the NumPy reference, which is far slower."
 AUTO_KINDS = ("gpu", "cpu")  # an accelerator of another kind is taken only by its index
 
 
@@ -74,6 +76,8 @@ class DeviceReport:
 
 def survey(progress: Callable[[float], None] = lambda share: None) -> list[DeviceReport]:
     """Tries every listed device anew."""
+    if _import_problem():
+        return []
     from aceformer.compute.opencl.discovery import list_devices
     from aceformer.compute.opencl.probe import problem_with
 
@@ -93,10 +97,22 @@ def has_intel_wheel() -> bool:
 
 
 def how_to_get_a_device() -> str:
+    if problem := _import_problem():
+        return f"pyopencl cannot be imported ({problem}). Mend it with `pip install --force-reinstall pyopencl`."
     system = "your system's PoCL (Debian and Ubuntu: `sudo apt-get install pocl-opencl-icd binutils`)"
     if has_intel_wheel():
-        system = f"Intel's runtime (`pip install intel-opencl-rt intel-cmplr-lib-rt`: any x86-64, no root) or {system}"
+        packages = "--upgrade pyopencl intel-opencl-rt intel-cmplr-lib-rt"  # an older pyopencl does not find it
+        system = f"Intel's runtime (`pip install {packages}`: any x86-64, no root) or {system}"
     return f"For a CPU, install {system}. For a GPU, install its vendor's driver."
+
+
+@cache
+def _import_problem() -> str | None:
+    try:
+        import_module("aceformer.compute.opencl.discovery")
+    except Exception as error:  # a missing library or a clash of versions can raise anything
+        return " ".join(f"{type(error).__name__}: {error}".split())
+    return None
 
 
 @cache
@@ -108,6 +124,10 @@ def _open(choice: str) -> Device:
             f"Unknown device {choice!r}. --device and ACEFORMER_DEVICE take auto, gpu, cpu, numpy "
             "or an index from `aceformer devices`."
         )
+    if _import_problem():
+        if choice == "auto":
+            return Device(None, f"{NO_DEVICE} {how_to_get_a_device()}")
+        raise AceformerError(f"--device {choice} needs OpenCL, but {how_to_get_a_device()}")
     from aceformer.compute.opencl.discovery import list_devices
     from aceformer.compute.opencl.probe import problem_with
 
@@ -122,8 +142,7 @@ def _open(choice: str) -> Device:
                 _runtime(listed.index), f"{problems}`aceformer devices` tries it again." if problems else None
             )
     if choice == "auto":
-        slow = "No OpenCL device works here, so this runs on the NumPy reference, which is far slower."
-        return Device(None, f"{problems}{slow} {how_to_get_a_device()}")
+        return Device(None, f"{problems}{NO_DEVICE} {how_to_get_a_device()}")
     what = f"device {choice}" if choice.isdecimal() else choice.upper()
     raise AceformerError(
         f"{problems}There is no working OpenCL {what}. `aceformer devices` tries each device and says how to get one; "

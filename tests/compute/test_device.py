@@ -8,10 +8,17 @@ import pyopencl as cl
 import pytest
 
 from aceformer.compute import device as device_module
-from aceformer.compute.device import open_device
-from aceformer.compute.opencl import cache, discovery, probe
+from aceformer.compute.device import Device, open_device
+from aceformer.compute.opencl import cache, discovery, probe, trial
+from aceformer.compute.opencl.engine import OpenCLEngine
+from aceformer.compute.opencl.runtime import Runtime
 from aceformer.errors import AceformerError
+from aceformer.model.settings import Settings
+from aceformer.model.trainer import fit
+from tests.model.series import market_bars
+from tests.workflows.online.released import FILES
 
+KEPT = FILES / "format1"
 CPU, GPU = cl.device_type.CPU, cl.device_type.GPU
 MACHINE = [  # name, platform, type, shares the host's memory
     ("pocl", "Portable Computing Language", CPU, True),
@@ -87,11 +94,56 @@ def test_a_device_is_opened_once(device):
     assert open_device(listed.index).runtime is device.runtime
 
 
-def test_the_probe_runs_a_kernel_once_and_remembers(runtime, empty_cache, monkeypatch):
+def test_the_probe_runs_once_for_each_version_of_the_kernels(runtime, empty_cache, tmp_path, monkeypatch):
     assert probe.problem_with(runtime.device) is None
     monkeypatch.setattr(probe, "_try_in_child", lambda _: "tried again")
     assert probe.problem_with(runtime.device) is None
     assert probe.problem_with(runtime.device, fresh=True) == "tried again"
+    monkeypatch.setattr(probe, "_try_in_child", lambda _: "other kernels")
+    monkeypatch.setattr(probe, "KERNELS", tmp_path)
+    assert probe.problem_with(runtime.device) == "other kernels"
+
+
+@pytest.mark.parametrize("factor", [1.01, float("nan")])
+def test_a_device_that_computes_wrongly_fails_the_trial(factor, runtime, monkeypatch):
+    infer = OpenCLEngine.infer
+    monkeypatch.setattr(OpenCLEngine, "infer", lambda engine, samples: factor * infer(engine, samples))
+    with pytest.raises(AceformerError, match="output differs"):
+        trial.try_device(runtime)
+
+
+def test_the_trial_builds_all_that_a_default_run_needs(runtime, monkeypatch):
+    fresh = Runtime(runtime.device)
+    trial.try_device(fresh)
+    monkeypatch.setattr(fresh, "_build", lambda *_: pytest.fail("another program was needed"))
+    model = fit(market_bars(300), Settings.of(epochs=1), Device(fresh))
+    assert model.training.epochs == 1
+
+
+def run_broken(tmp_path, **environment):
+    """What `devices`, and `predict` on `auto` and on `cpu`, print when `environment` breaks OpenCL."""
+    script = f"""
+from aceformer.cli.app import run
+predict = ["predict", r"{KEPT / "bars.csv"}", "--model", r"{KEPT / "model.safetensors"}", "--device"]
+print("exits", run([*predict, "auto"]), run([*predict, "cpu"]), run(["devices"]))
+"""
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache"), **environment}
+    child = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert "Traceback" not in child.stderr and child.stdout.endswith("exits 0 2 0\n"), child.stderr
+    assert "Device: NumPy reference" in child.stderr
+    return " ".join((child.stdout + child.stderr).split())
+
+
+def test_a_pyopencl_that_cannot_be_imported_is_named_and_numpy_computes(tmp_path):
+    (tmp_path / "pyopencl.py").write_text("raise OSError('libOpenCL is missing')")
+    said = run_broken(tmp_path, PYTHONPATH=os.pathsep.join([str(tmp_path), *sys.path]))
+    assert said.count("pyopencl cannot be imported (OSError: libOpenCL is missing)") == 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="moves the cache in Linux's way")
+def test_a_device_that_builds_small_kernels_but_not_ours_is_passed_over(tmp_path, device):
+    said = run_broken(tmp_path, PYOPENCL_BUILD_OPTIONS="-DTeam=1")
+    assert said.count("does not work: the kernels do not build") >= 3
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a shell script")
@@ -125,7 +177,7 @@ def test_without_any_platform_the_reference_computes(tmp_path):
     script = """
 from aceformer.compute.opencl import discovery
 discovery.PIP_RUNTIME_LIBRARIES = ()
-from aceformer.compute.device import open_device
+from aceformer.compute.device import Device, open_device
 from aceformer.features.denoise import aceemd
 print(open_device().notice, aceemd([0, 1] * 5).std() < 0.3)
 """

@@ -24,6 +24,12 @@ OUT_OF_MEMORY = {
 }
 
 
+class BuildError(AceformerError):
+    """The device's compiler refused a program."""
+
+    reason: str  # without the device's name and the advice
+
+
 class _Buffer(cl.Buffer):
     """Unlike its base, it can be weakly referenced."""
 
@@ -48,8 +54,11 @@ class Runtime:
         key = (tuple(files), header, tuple(options))
         if key not in self._programs:
             texts = (f'#line 1 "{file}"\n{(KERNELS / file).read_text(encoding="utf-8")}\n' for file in files)
-            with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning), self.memory_errors():
-                self._programs[key] = self._build(header + "".join(texts), ["-w", *options])
+            try:
+                with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning), self.memory_errors():
+                    self._programs[key] = self._build(header + "".join(texts), ["-w", *options])
+            except cl.Error as error:
+                raise self._build_error(str(error)) from error
         return self._programs[key]
 
     def _build(self, source: str, options: list[str]) -> cl.Program:
@@ -95,6 +104,14 @@ class Runtime:
 
     def _count(self, nbytes: int) -> None:
         self.allocated_bytes += nbytes
+
+    def _build_error(self, log: str) -> BuildError:
+        lines = log.splitlines()
+        complaint = next((line for line in lines if "error:" in line), lines[0]).strip()[:200]
+        reason = f"the kernels do not build ({complaint})"
+        error = BuildError(f"On {self.name}, {reason}. Update its driver, or choose another --device, such as numpy.")
+        error.reason = reason
+        return error
 
     def _out_of_memory(self) -> AceformerError:
         total, piece = self.device.global_mem_size / 2**30, self.device.max_mem_alloc_size / 2**30

@@ -50,6 +50,12 @@ def test_other_defines_or_sources_are_built_anew(runtime, kernels):
     assert apply_in_new_runtime(runtime.device) == -4
 
 
+def test_a_program_that_does_not_build_is_an_error_with_the_compilers_words(runtime, kernels):
+    (kernels / "helper.cl").write_text("float affine(float x) { return unheard_of; }")
+    with pytest.raises(AceformerError, match=r"do not build.*unheard_of.*another --device"):
+        apply_in_new_runtime(runtime.device)
+
+
 def test_a_damaged_or_foreign_binary_is_built_anew(runtime, kernels):
     apply_in_new_runtime(runtime.device)
     (binary,) = (kernels / "cache/programs").iterdir()
