@@ -8,14 +8,21 @@ from packaging.requirements import Requirement
 
 PROJECT = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 CPU = [Requirement(line) for line in PROJECT["optional-dependencies"]["cpu"]]
-ALL = [*map(Requirement, PROJECT["dependencies"]), *CPU]
+BASE = [Requirement(line) for line in PROJECT["dependencies"]]
 
 
 @pytest.mark.parametrize(
-    ("name", "broken"), [("pyopencl", "2026.1.4"), ("EMD-signal", "1.6.3"), ("pandas", "2.2.1"), ("rich", "13.7.1")]
+    ("declared", "name", "broken"),
+    [
+        (BASE, "pyopencl", "2026.1.2"),  # takes no null buffer as a kernel's argument
+        (CPU, "pyopencl", "2026.1.4"),  # does not find Intel's runtime
+        (BASE, "EMD-signal", "1.6.3"),
+        (BASE, "pandas", "2.2.1"),
+        (BASE, "rich", "13.7.1"),
+    ],
 )
-def test_a_version_that_does_not_work_is_ruled_out(name, broken):
-    assert any(each.name == name and broken not in each.specifier for each in ALL)
+def test_a_version_that_does_not_work_is_ruled_out(declared, name, broken):
+    assert any(each.name == name and broken not in each.specifier for each in declared)
 
 
 @pytest.mark.parametrize(
