@@ -50,6 +50,13 @@ def test_a_trend_alone_is_no_edge():
     assert summary["verdict"]["claims"]["direction"]["words"] == "no edge"
 
 
+def test_nor_is_a_better_guess_of_the_trend():
+    bars = bars_of(np.repeat([-0.003, 0.003], 1000) + np.random.default_rng(0).normal(0, 0.01, 2000))
+    summary = assessed(bars, steady(bars, 1000, 5, 0.003), 1000).summary
+    assert all(summary["comparisons"][name]["squared"]["p_better"] < 0.001 for name in ("no_change", "drift"))
+    assert summary["verdict"]["claims"]["direction"]["words"] == "no edge"
+
+
 def test_always_up_stands_beside_the_accuracy_on_the_same_forecasts():
     bars = random_walk(600)
     guessed = guesses(bars, 300)
