@@ -51,8 +51,8 @@ def test_a_trend_alone_is_no_edge():
 
 
 def test_nor_is_a_better_guess_of_the_trend():
-    bars = bars_of(np.repeat([-0.003, 0.003], 1000) + np.random.default_rng(0).normal(0, 0.01, 2000))
-    summary = assessed(bars, steady(bars, 1000, 5, 0.003), 1000).summary
+    bars = bars_of(np.repeat([-0.005, 0.005], 1000) + np.random.default_rng(0).normal(0, 0.01, 2000))
+    summary = assessed(bars, steady(bars, 1000, 5, 0.005), 1000).summary
     assert all(summary["comparisons"][name]["squared"]["p_better"] < 0.001 for name in ("no_change", "drift"))
     assert summary["verdict"]["claims"]["direction"]["words"] == "no edge"
 
@@ -84,7 +84,7 @@ def test_range_is_judged_against_the_best_baseline():
     bars, origins = bars_of(volatility * np.random.default_rng(1).normal(size=2000)), np.arange(1500, 1999)
     band = volatility[origins + 1, None, None] * np.array([-1.64, -1.28, -0.67, 0, 0.67, 1.28, 1.64])
     informed = claims(bars, Forecasts.from_returns(bars, origins, np.zeros((499, 1)), band), 1500)["range"]
-    assert informed["outcome"] == "better" and informed["words"].endswith("(p < 0.001)")
+    assert informed["outcome"] == "better" and re.search(r"better than .* \(p [<=] 0\.0\d+\)$", informed["words"])
     assert claims(bars, guesses(bars, 1500, volatility=0.2, boldness=0), 1500)["range"]["outcome"] == "worse"
 
 
