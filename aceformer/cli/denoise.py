@@ -12,6 +12,8 @@ from aceformer.cli.options import Data, DeviceChoice, Group, Out, reading_option
 from aceformer.errors import AceformerError
 from aceformer.market.options import ReadOptions
 
+FURTHER_INPUTS = ("feature", "context", "events", "clock")
+
 
 def closes_options(**given: Any) -> ReadOptions:
     """The reading options, without those for further inputs."""
@@ -19,7 +21,7 @@ def closes_options(**given: Any) -> ReadOptions:
 
 
 closes_options.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-    [p for p in inspect.signature(reading_options).parameters.values() if p.name not in ("feature", "context")]
+    [p for p in inspect.signature(reading_options).parameters.values() if p.name not in FURTHER_INPUTS]
 )
 
 

@@ -27,6 +27,8 @@ def inspect(data: Data, reading: ReadingOptions, as_json: Json = False) -> None:
 
 
 def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if facts["symbol"]:
+        yield "Symbol", facts["symbol"]
     yield "Rows", f"{facts['rows']:,} {facts['kind']}"
     yield "Columns", ", ".join(f"{role} = {name!r}" for role, name in facts["columns"].items())
     yield "First", f"{facts['first_time']}  {facts['first_close']:.12g}"
@@ -44,5 +46,7 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "Spread", "none" if facts["mean_spread"] is None else f"{facts['mean_spread']:.4g} on average{points}"
     if facts["extras"]:
         yield "Extras", ", ".join(facts["extras"])
+    if facts["events"] is not None:
+        yield "Events", f"{facts['events']:,} between the first bar and the last"
     counts = ", ".join(f"{count:,} {kind}" for kind, count in facts["cleaning"].items())
     yield "Cleaning", f"{counts} (see the warnings)" if counts else "nothing to clean"

@@ -60,6 +60,9 @@ def reading_options(
     point: Annotated[float | None, Option(help="The price step in which a MetaTrader spread is counted.")] = None,
     feature: Annotated[list[str] | None, text("COLUMN", "A further column of the file, as input. Repeats.")] = None,
     context: Annotated[list[Path] | None, text("FILE", "Another instrument's file, as input. Repeats.")] = None,
+    symbol: Annotated[list[str] | None, text("NAME", "An instrument to take from a file of several. Repeats.")] = None,
+    events: Annotated[Path | None, text("FILE", "Scheduled news: times, and perhaps names and currencies.")] = None,
+    clock: Annotated[str | None, text("ZONE", "The clock of a file without offsets: Europe/London, NY+7.")] = None,
 ) -> ReadOptions:
     names = None if columns is None else tuple(name.strip() for name in columns.split(","))
     return ReadOptions(
@@ -70,6 +73,9 @@ def reading_options(
         point=point,
         features=tuple(feature or ()),
         context=tuple(context or ()),
+        symbols=tuple(symbol or ()),
+        events=events,
+        clock=clock,
     )
 
 

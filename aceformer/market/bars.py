@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from aceformer.market.events import Calendar
+
 COMPLETE = 0.8  # the share of bars that must have a volume for it to be used
 
 
@@ -18,10 +20,11 @@ class Bars:
 
     table: pd.DataFrame
     timeframe: pd.Timedelta
-    name: str = "data"  # the file's name, for messages and reports
+    name: str = "data"  # the file's name or the picked symbol, for messages and reports
     utc: bool = False  # the source gave offsets, so the times are UTC; otherwise they are as written
     extras: tuple[str, ...] = ()  # --feature columns and --context closes; NaN until their first value is known
     warnings: tuple[str, ...] = ()
+    events: Calendar | None = None  # scheduled news, from before the first bar to after the last
 
     def __len__(self) -> int:
         return len(self.table)

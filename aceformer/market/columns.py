@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from aceformer.errors import AceformerError
 from aceformer.market.limits import MAX_COLUMNS
-from aceformer.market.notes import quoted
+from aceformer.market.notes import listing, quoted
 from aceformer.market.vocabulary import ALIASES, COMMA_ALIASES, INDEX_NAMES
 
 BAR_COLUMNS = ("open", "high", "low", "close", "volume", "tick_volume", "spread")
@@ -52,7 +52,7 @@ def find_columns(names: Sequence[str], first_row: Sequence[str], features: Seque
     for position in sorted((i for i, key in enumerate(keys) if key in ROLES), key=lambda i: RANKS[keys[i]]):
         found.setdefault(ROLES[keys[position]], []).append(position)
     roles = {role: positions[0] for role, positions in found.items()}
-    listed = ", ".join(map(quoted, names[:12])) + ", ..." * (len(names) > 12)
+    listed = listing(names)
 
     if "close" not in roles and "price" in roles and roles.keys() & {"open", "high", "low"}:
         roles["close"] = roles["price"]
@@ -69,11 +69,7 @@ def find_columns(names: Sequence[str], first_row: Sequence[str], features: Seque
     stamps = found.get("time") or [i for i, key in enumerate(keys) if key in INDEX_NAMES and i not in roles.values()]
     if not stamps:
         raise AceformerError(f"there is no date or time column among {listed}. {NAME_THEM}")
-    clocks = [i for i in stamps if re.fullmatch(r"\d\d?:\d\d.*|\d{1,6}", first_row[i].strip()) and keys[i] != "day"]
-    roles["time"] = next((i for i in stamps if i not in clocks), stamps[-1])
-    date = re.sub(r"[ T]0?0:00(:00)?$", "", first_row[roles["time"]].strip())  # spreadsheets add a midnight
-    if clocks and clocks[0] != roles["time"] and not re.search(r"\d:\d|\d{9}", date):
-        roles["clock"] = clocks[0]
+    roles |= time_roles(stamps, keys, first_row)
 
     for feature in features:
         name = feature_name(feature)
@@ -86,6 +82,16 @@ def find_columns(names: Sequence[str], first_row: Sequence[str], features: Seque
             raise AceformerError(f"--feature {quoted(feature)} {problem}. The columns are {listed}.")
         roles[FEATURE + name] = matches[0]
     return Columns(tuple(names), roles)
+
+
+def time_roles(stamps: list[int], keys: Sequence[str], first_row: Sequence[str]) -> dict[str, int]:
+    """Which of these columns, the likeliest first, is the time, and which a time of day that goes with it."""
+    clocks = [i for i in stamps if re.fullmatch(r"\d\d?:\d\d.*|\d{1,6}", first_row[i].strip()) and keys[i] != "day"]
+    roles = {"time": next((i for i in stamps if i not in clocks), stamps[-1])}
+    date = re.sub(r"[ T]0?0:00(:00)?$", "", first_row[roles["time"]].strip())  # spreadsheets add a midnight
+    if clocks and clocks[0] != roles["time"] and not re.search(r"\d:\d|\d{9}", date):
+        roles["clock"] = clocks[0]
+    return roles
 
 
 def feature_name(name: str) -> str:

@@ -12,13 +12,15 @@ import pandas as pd
 
 from aceformer.errors import AceformerError
 from aceformer.market.build import BEFORE_ALL, BarBuilder
-from aceformer.market.layout import Layout
+from aceformer.market.layout import Layout, price_schema
 from aceformer.market.limits import OPENING_ROWS
 from aceformer.market.notes import AmbiguousError, Notes, naming
 from aceformer.market.options import ReadOptions
-from aceformer.market.read import DEFAULTS, check_options, known_length
-from aceformer.market.rows import RowParser, Rows, join, oldest_first, take
+from aceformer.market.read import DEFAULTS, check_options
+from aceformer.market.reading import known_length
+from aceformer.market.rows import RowParser, Rows, join, oldest_first, take, with_spellings
 from aceformer.market.sources import parse_block, text_source
+from aceformer.market.symbols import Pick, without_empty_columns
 from aceformer.market.tail import Tail
 
 REMEMBERED = 100_000  # rows in which a change is reported
@@ -45,6 +47,7 @@ class Feed:
         self._options, self._fallback, self._patience, self._forming = options, fallback, patience, forming
         self._length, self._tick_length, self._opening_rows = check_options(options), tick_length, opening_rows
         self._tail = Tail(path)
+        self.pick = Pick(options.symbols)
         self._used = UsedRows()
         self._rewritten = False  # the file was read from the top again, and has given no new row since
         self._held = 0  # a hash of the bytes that were left unread last time
@@ -104,7 +107,8 @@ class Feed:
                 return
             text = self._tail.text(block)
             blocks.append(block)
-            if batch := parse_block(text, line, self._layout, self.notes):
+            batch = parse_block(text, line, self._layout, self.notes)
+            if batch and len((batch := self.pick.rows(batch)).lines):
                 parts.append(self.parser.parse(batch, self.notes))
             line += text.count("\n")
             if self.parser.ticks and len(parts) == 1 and not (np.diff(parts[0]["time"]) < 0).any():
@@ -151,15 +155,18 @@ class Feed:
         head = next(blocks(), ("", 0))[0]
         if self._layout and head.split("\n", self._layout.skip)[: self._layout.skip] == self._above:
             return
-        source = text_source(blocks, self._options)
+        source = text_source(blocks, price_schema(self._options))
         assert source.layout
         if self.parser is None:
-            parser = RowParser(source, self._options, self._fallback, self.notes)
+            options, own = self._options, self.pick.source(source)
+            if options.symbols and "symbol" in source.columns.roles:
+                options, own = with_spellings(source, options, self._fallback, self.notes), without_empty_columns(own)
+            parser = RowParser(own, options, self._fallback, self.notes)
             length = known_length(self._length or self._tick_length, ticks=True) if parser.ticks else self._length
             if parser.opening_rows < self._opening_rows + self._forming and not final:
                 raise AmbiguousError(f"it has fewer than the {self._opening_rows} rows that show what it holds.")
             self.parser, self._builder = parser, BarBuilder(parser, length, self._options.point, self.notes)
-        elif source.columns.roles.keys() != self.parser.columns.roles.keys():
+        elif self._layout and source.columns.roles.keys() != self._layout.columns.roles.keys():
             raise AceformerError("it was rewritten with other columns. Restore them, or start again.")
         self._layout, self._above = source.layout, head.split("\n", source.layout.skip)[: source.layout.skip]
 

@@ -9,11 +9,13 @@ import pandas as pd
 from aceformer.errors import AceformerError
 from aceformer.market.bars import Bars
 from aceformer.market.context import Context, clock_warning, context_names
+from aceformer.market.events import Calendar, read_calendar
 from aceformer.market.feed import Feed
+from aceformer.market.join import OF_CONTEXT, to_bars
 from aceformer.market.options import ReadOptions
-from aceformer.market.read import DEFAULTS, to_bars
+from aceformer.market.read import DEFAULTS
 from aceformer.market.rows import Rows, join, take
-from aceformer.market.timeframe import period_end
+from aceformer.market.timeframe import DAY, period_end
 
 CONTEXT_OPENING_ROWS = 5  # a context needs only enough rows to show its time frame
 
@@ -38,6 +40,7 @@ class Follower:
         self._waiting: Rows | None = None  # closed bars that a context has not reached, with when they came
         self._given_until = np.iinfo(np.int64).min  # when the last bar that was given out closed
         self._warnings: list[str] = []
+        self._events: Calendar | None = None
 
     def poll(self) -> Bars | None:
         """The bars that closed since the last call, or None if nothing happened. Warnings can come with no bar."""
@@ -53,20 +56,25 @@ class Follower:
         if length and self._options.context:
             self._poll_contexts(length, final)
             rows = self._with_context(rows, length, final)
+        utc = bool(self._feed.parser and self._feed.parser.utc)
+        if length and not self._events:
+            self._events = read_calendar(self._options, utc, length >= DAY)
+            self._warnings += self._events.warnings if self._events else ()
         warnings, self._warnings = tuple(self._warnings), []
-        if rows and length and self._feed.parser:
-            return to_bars(rows, length, self._path.name, bool(self._feed.parser.utc), warnings)
+        name = (self._options.symbols and self._feed.pick.name) or self._path.name
+        if rows and length:
+            return to_bars(rows, length, name, utc, warnings, self._events)
         if not warnings:
             return None
         nothing = pd.DataFrame({"close": []}, pd.DatetimeIndex([], dtype="M8[ns]", name="time"))
-        return Bars(nothing, pd.Timedelta(length or 0, "ns"), self._path.name, warnings=warnings)
+        return Bars(nothing, pd.Timedelta(length or 0, "ns"), name, warnings=warnings, events=self._events)
 
     def _poll_contexts(self, length: int, final: bool) -> None:
         files = [Path(file) for file in self._options.context]
         for name, file in zip(context_names(file.stem for file in files), files, strict=True):
             if name not in self._contexts:
                 settings = self._patience, self._forming, self._options, length, CONTEXT_OPENING_ROWS
-                self._contexts[name] = Feed(file, ReadOptions(point=1), *settings), Context()
+                self._contexts[name] = Feed(file, OF_CONTEXT, *settings), Context()
             feed, context = self._contexts[name]
             bars, known = feed.poll(final), len(context.known_at)
             self._warnings += [f"Context {file.stem}: {warning}" for warning in feed.notes.take()]

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from aceformer.errors import AceformerError
@@ -20,6 +21,25 @@ class Layout:
     skip: int  # lines above the first row
     columns: Columns
     headerless: bool  # the names come from HEADERLESS, so the values must bear them out
+
+
+@dataclass(frozen=True)
+class Schema:
+    """How one kind of table is found in a source."""
+
+    layout: Callable[[str], Layout]  # from the start of a text
+    columns: Callable[[Sequence[str], Sequence[str]], Columns]  # from names and a first row
+    encoding: str | None = None
+    names: tuple[str, ...] | None = None  # in place of those that the source has
+
+
+def price_schema(options: ReadOptions) -> Schema:
+    return Schema(
+        lambda text: find_layout(text, options),
+        lambda names, first_row: find_columns(names, first_row, options.features),
+        options.encoding,
+        options.columns,
+    )
 
 
 def find_layout(text: str, options: ReadOptions) -> Layout:
@@ -62,14 +82,14 @@ def _best_split(lines: list[str]) -> tuple[str, list[list[str]], list[int]]:
     """The separator that gives the most rows of data, the lines' fields, and the positions of those rows."""
     text, splits = "".join(lines), []
     for separator in filter(text.__contains__, SEPARATORS):
-        rows = [_split(line, separator) for line in lines]
+        rows = [split_line(line, separator) for line in lines]
         splits.append((separator, rows, [i for i, row in enumerate(rows) if _is_data(row)]))
     most = max((len(data) for _, _, data in splits), default=0)
     # A wrong separator can win by a few rows: it may find "data" in titles and in `null` rows.
     return next((split for split in splits if 2 * len(split[2]) > most), (",", [], []))
 
 
-def _split(line: str, separator: str) -> list[str]:
+def split_line(line: str, separator: str) -> list[str]:
     fields = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), [])
     return [field.strip() for field in fields]
 
@@ -110,14 +130,16 @@ def _headerless(rows: list[list[str]]) -> list[str]:
 
 def _no_table(lines: list[str]) -> AceformerError:
     filled = [line for line in lines if line.strip()]
-    if filled and all(re.fullmatch(r'".*[,;\t].*"\W*', line) and len(_split(line, ",")) == 1 for line in filled[:3]):
+    if filled and all(
+        re.fullmatch(r'".*[,;\t].*"\W*', line) and len(split_line(line, ",")) == 1 for line in filled[:3]
+    ):
         return AceformerError(
             "each line is wrapped in quotes as one field, as when a spreadsheet opens a file with the wrong separator "
             "and saves it. Export or download it again."
         )
     if not filled:
         return AmbiguousError("the file is empty.")
-    if any(_is_header(_split(filled[-1], separator)) for separator in SEPARATORS):
+    if any(_is_header(split_line(filled[-1], separator)) for separator in SEPARATORS):
         return AmbiguousError("it has a header but no rows.")
     return AmbiguousError(
         f"no rows with a time and a price were found in the first {MAX_HEAD} lines. It begins {quoted(filled[0])}. "

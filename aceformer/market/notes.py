@@ -1,6 +1,6 @@
 """What the reader tells the user: errors that name the line, and counts of what it cleaned."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -9,6 +9,7 @@ from aceformer.errors import AceformerError
 
 NOTES = {
     "text": "rows without a time, skipped",
+    "no_symbol": "rows without a symbol, skipped",
     "empty": "rows without a price, skipped",
     "unordered": "rows out of order, sorted by time",
     "late": "rows of a bar that had already closed, skipped",
@@ -75,3 +76,7 @@ def quoted(value: object) -> str:
     """A user's text, short and with control characters escaped."""
     text = str(value)
     return repr(text if len(text) <= 80 else text[:77] + "...")
+
+
+def listing(names: Sequence[str], most: int = 12) -> str:
+    return ", ".join(map(quoted, names[:most])) + ", ..." * (len(names) > most)

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,9 +19,13 @@ class ReadOptions:
     point: float | None = None  # the price step in which a MetaTrader spread is counted
     features: tuple[str, ...] = ()  # further columns of the same file
     context: tuple[Path, ...] = ()  # files of other instruments
+    symbols: tuple[str, ...] = ()  # which to take from a table of several; letter case does not matter
+    events: "Path | str | pd.DataFrame | None" = None  # scheduled news
+    clock: str | None = None  # of a file without offsets: an IANA name, or "NY+7"
+    encoding: str | None = None  # of a text file: "cp1250", "gbk"
 
     def __post_init__(self) -> None:
-        for name in ("columns", "features", "context"):  # a lone string would be taken letter by letter
+        for name in ("columns", "features", "context", "symbols"):  # a lone string would be taken letter by letter
             if isinstance(value := getattr(self, name), str | Path):
                 parts = [part.strip() for part in str(value).split(",")] if name == "columns" else [value]
                 object.__setattr__(self, name, tuple(parts))

@@ -1,10 +1,8 @@
 """Cells to checked numbers and times."""
 
-from itertools import chain
+from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from aceformer.errors import AceformerError
 from aceformer.market.columns import NAME_THEM, PRICES, simplified
@@ -13,12 +11,11 @@ from aceformer.market.notes import AmbiguousError, Notes, quoted
 from aceformer.market.numbers import decimal_evidence, parse_numbers
 from aceformer.market.options import ReadOptions
 from aceformer.market.sources import Batch, Source
+from aceformer.market.stamps import StampParser
 from aceformer.market.timeframe import SECOND
-from aceformer.market.times import parse_times, settle_spelling
 
 Rows = dict[str, np.ndarray]  # equally long columns: "time" (ns), "line", and float64 values by role
 LARGEST = 1e100  # beyond this a value is damage, and its square would soon overflow
-SPACE = pa.scalar(" ")
 
 
 class RowParser:
@@ -29,16 +26,12 @@ class RowParser:
 
     def __init__(self, source: Source, options: ReadOptions, fallback: ReadOptions, notes: Notes) -> None:
         self.columns = source.columns
-        self.utc: bool | None = None
-        self._symbol: str | None = None
-        self._numeric = [role for role in PRICES if role in self.columns.roles]
-        self._numeric += [role for role in self.columns.roles if role not in (*PRICES, "time", "clock", "symbol")]
-        rest = source.batches(source.notes())
-        first = next(rest, None)
+        self._numeric = _numeric_roles(source)
+        first = next(source.batches(source.notes()), None)
         if first is None:
             raise AmbiguousError("it has no rows.")
-        self.spelling = options.date_format or settle_spelling(map(_stamps, chain([first], rest)), fallback.date_format)
-        self.decimal = options.decimal or self._settle_decimal(source, first, fallback.decimal, notes)
+        self._stamps = StampParser(source, options.date_format, fallback.date_format)
+        self.decimal = options.decimal or _settle_decimal(source, first, fallback.decimal, notes)
 
         sample = Batch({role: cells[:1000] for role, cells in first.cells.items()}, first.lines[:1000], 0)
         rows = self._values(sample, source.notes())
@@ -62,6 +55,10 @@ class RowParser:
         closes = map(str, first.cells[self.price][:OPENING_ROWS].to_pylist() if exported else [])
         widths = {len(cell.strip().partition(self.decimal)[2]) for cell in closes}
         self.written_digits = widths.pop() if len(widths) == 1 else 0
+
+    @property
+    def utc(self) -> bool:
+        return bool(self._stamps.utc)
 
     def parse(self, batch: Batch, notes: Notes) -> Rows:
         """The batch's rows that have a time and a price, which is under "close" for ticks too."""
@@ -88,16 +85,7 @@ class RowParser:
         return drop(rows, empty, notes, "empty")
 
     def _values(self, batch: Batch, notes: Notes) -> Rows:
-        stamps = _stamps(batch)
-        times = parse_times(stamps, self.spelling)
-        if (bad := ~(times.valid | times.blank)).any():
-            stamp = stamps[int(bad.argmax())]
-            text = str(stamp.value if pa.types.is_timestamp(stamps.type) else stamp)
-            serial = text.partition(".")[0].isdigit() and len(text.partition(".")[0]) == 5
-            mend = "Mend it, or give the spelling with --date-format, as in '%d/%m/%Y %H:%M'."
-            if serial or "e+" in text.lower():
-                mend = "A spreadsheet has turned it into a number: save that column as dates, or export the file again."
-            raise notes.error(batch.lines[bad][0], f"{quoted(text)} is not a date or time. {mend}")
+        times = self._stamps.parse(batch, notes)
         rows = {"time": times.values, "line": batch.lines}
         for role in self._numeric:
             rows[role] = parse_numbers(batch.cells[role], self.decimal)
@@ -105,47 +93,51 @@ class RowParser:
                 cell = str(batch.cells[role][int(bad.argmax())])
                 mend = "Mend it, or set the decimal mark with --decimal." if {*cell} & {*".,"} else "Mend or empty it."
                 raise notes.error(batch.lines[bad][0], f"{self._name(role)} is {quoted(cell)}, not a number. {mend}")
-        if times.valid.any():
-            self.utc = bool(times.zoned[times.valid.argmax()]) if self.utc is None else self.utc
-            if (bad := (times.zoned != self.utc) & times.valid).any():
-                raise notes.error(batch.lines[bad][0], "some times have a UTC offset and others none. Use one form.")
-            if "symbol" in batch.cells:
-                self._check_symbol(batch.cells["symbol"].filter(times.valid))
         if times.blank.any():
             filled = np.any([~np.isnan(rows[role]) for role in self._numeric], axis=0)
             notes.count("text", batch.lines[times.blank & filled])
             return take(rows, times.valid)
         return rows
 
-    def _check_symbol(self, cells: pa.Array) -> None:
-        for symbol in filter(None, (str(each).strip().upper() for each in cells.drop_null().unique().to_pylist())):
-            self._symbol = self._symbol or symbol
-            if symbol != self._symbol:
-                raise AceformerError(
-                    f"it holds several instruments ({quoted(self._symbol)}, {quoted(symbol)}). Keep one in a file, "
-                    f"or skip the column {self._name('symbol')} with --columns if they are one series."
-                )
-
-    def _settle_decimal(self, source: Source, first: Batch, fallback: str | None, notes: Notes) -> str:
-        mark, doubtful = decimal_evidence([first.cells[role][:1000] for role in self._numeric])
-        if mark or not doubtful:
-            return mark or "."
-        if "," not in doubtful and not self.columns.comma_language:  # three decimals, as the yen has
-            if source.layout and source.layout.separator == ";":
-                notes.remark(f"In {quoted(doubtful)} the point was read as a decimal mark. If not, use --decimal ','.")
-            return "."
-        for batch in source.batches(source.notes()):
-            if mark := decimal_evidence([batch.cells[role] for role in self._numeric])[0]:
-                return mark
-        if fallback:
-            return fallback
-        raise AmbiguousError(
-            f"in numbers like {quoted(doubtful)} the mark could set off decimals or thousands. "
-            "Give the decimal mark with --decimal ',' or --decimal '.'."
-        )
-
     def _name(self, role: str) -> str:
         return quoted(self.columns.names[self.columns.roles[role]])
+
+
+def with_spellings(table: Source, options: ReadOptions, fallback: ReadOptions, notes: Notes) -> ReadOptions:
+    """The options with the dates and the decimal mark of a whole table, which one symbol's rows may not show."""
+    first = next(table.batches(table.notes()), None)
+    if first is None:
+        raise AmbiguousError("it has no rows.")
+    spelling = StampParser(table, options.date_format, fallback.date_format).spelling
+    decimal = options.decimal or _settle_decimal(table, first, fallback.decimal, notes)
+    return replace(options, date_format=spelling or None, decimal=decimal)
+
+
+def _numeric_roles(source: Source) -> list[str]:
+    """The prices first."""
+    roles = source.columns.roles
+    others = [role for role in roles if role not in (*PRICES, "time", "clock", "symbol")]
+    return [role for role in PRICES if role in roles] + others
+
+
+def _settle_decimal(source: Source, first: Batch, fallback: str | None, notes: Notes) -> str:
+    numeric = _numeric_roles(source)
+    mark, doubtful = decimal_evidence([first.cells[role][:1000] for role in numeric])
+    if mark or not doubtful:
+        return mark or "."
+    if "," not in doubtful and not source.columns.comma_language:  # three decimals, as the yen has
+        if source.layout and source.layout.separator == ";":
+            notes.remark(f"In {quoted(doubtful)} the point was read as a decimal mark. If not, use --decimal ','.")
+        return "."
+    for batch in source.batches(source.notes()):
+        if mark := decimal_evidence([batch.cells[role] for role in numeric])[0]:
+            return mark
+    if fallback:
+        return fallback
+    raise AmbiguousError(
+        f"in numbers like {quoted(doubtful)} the mark could set off decimals or thousands. "
+        "Give the decimal mark with --decimal ',' or --decimal '.'."
+    )
 
 
 def take(rows: Rows, which: np.ndarray | slice) -> Rows:
@@ -172,24 +164,6 @@ def oldest_first(rows: Rows, notes: Notes) -> Rows:
         rows = take(rows, slice(None, None, -1))
     notes.count("unordered", rows["line"][1:][np.diff(rows["time"]) < 0])
     return take(rows, np.argsort(rows["time"], kind="stable"))
-
-
-def _stamps(batch: Batch) -> pa.Array:
-    """The time column as time stamps, or as text with the time of day joined on."""
-    stamps = batch.cells["time"]
-    if "clock" in batch.cells:
-        dates = _text(stamps)
-        if pc.any(pc.match_substring(dates, ":")).as_py():
-            dates = pc.replace_substring_regex(dates, r"[ T]\d\d?:[\d:.]+$", "")
-        stamps = pc.binary_join_element_wise(dates, _text(batch.cells["clock"]), SPACE)
-    return stamps if pa.types.is_timestamp(stamps.type) else _text(stamps)
-
-
-def _text(cells: pa.Array) -> pa.Array:
-    if pa.types.is_floating(cells.type):  # Arrow would write an exponent
-        return pa.array(np.char.mod("%.6f", cells.to_numpy(zero_copy_only=False)), pa.string())
-    cells = cells if pa.types.is_string(cells.type) else cells.cast(pa.string())
-    return cells.fill_null("") if cells.null_count else cells
 
 
 def _contradicts_layout(rows: Rows) -> bool:

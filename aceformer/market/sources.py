@@ -19,11 +19,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from aceformer.errors import AceformerError
-from aceformer.market.columns import NAME_THEM, Columns, find_columns, known_roles
-from aceformer.market.layout import Layout, find_layout
+from aceformer.market.columns import NAME_THEM, Columns, known_roles
+from aceformer.market.layout import Layout, Schema
 from aceformer.market.limits import MAX_LINE
 from aceformer.market.notes import Notes, quoted
-from aceformer.market.options import ReadOptions
 
 BLOCK = 1 << 21  # characters parsed at a time
 BATCH = 1 << 16  # rows of a Parquet file at a time
@@ -37,6 +36,9 @@ class Batch(NamedTuple):
     lines: np.ndarray  # where each row is in the source, from 1
     progress: float  # the share of the source read with this batch
 
+    def take(self, rows: np.ndarray) -> "Batch":
+        return Batch({role: cells.take(rows) for role, cells in self.cells.items()}, self.lines[rows], self.progress)
+
 
 @dataclass(frozen=True)
 class Source:
@@ -48,11 +50,11 @@ class Source:
         return Notes("line" if self.layout else "row")
 
 
-def file_source(path: Path, options: ReadOptions) -> Source:
+def file_source(path: Path, schema: Schema) -> Source:
     with _opened(path) as (stream, _):
         head = stream.read(MAX_LINE)
     if head.startswith(PARQUET):
-        return _parquet_source(path, options)
+        return _parquet_source(path, schema)
     encoding = encoding_of(head)
 
     def blocks() -> Iterator[tuple[str, float]]:
@@ -60,14 +62,14 @@ def file_source(path: Path, options: ReadOptions) -> Source:
             while text := file.read(BLOCK):
                 yield text + file.readline(MAX_LINE + 1), progress()
 
-    return text_source(blocks, options)
+    return text_source(blocks, schema)
 
 
-def text_source(blocks: Callable[[], Iterator[tuple[str, float]]], options: ReadOptions) -> Source:
+def text_source(blocks: Callable[[], Iterator[tuple[str, float]]], schema: Schema) -> Source:
     """`blocks` yields whole lines, with the share read so far."""
     head = next(blocks(), ("", 1))[0].replace("\ufeff", "")
     check_line_length(head, 1)
-    layout = find_layout(head, options)
+    layout = schema.layout(head)
 
     def batches(notes: Notes) -> Iterator[Batch]:
         line = 1
@@ -79,11 +81,11 @@ def text_source(blocks: Callable[[], Iterator[tuple[str, float]]], options: Read
     return Source(layout.columns, batches, layout)
 
 
-def frame_source(frame: pd.DataFrame, options: ReadOptions) -> Source:
+def frame_source(frame: pd.DataFrame, schema: Schema) -> Source:
     if not isinstance(frame, pd.DataFrame):
         raise AceformerError(f"it is a {type(frame).__name__}. Give a pandas DataFrame with a time and a close.")
     levels = [[str(name) for name in frame.columns.get_level_values(i)] for i in range(frame.columns.nlevels)]
-    names = _renamed(max(levels, key=lambda level: len(known_roles(level))), options)  # yfinance adds a ticker level
+    names = _renamed(max(levels, key=lambda level: len(known_roles(level))), schema)  # yfinance adds a ticker level
     values = [frame.iloc[:, i] for i in range(len(names))]
     for i in range(frame.index.nlevels):
         index = frame.index.get_level_values(i)
@@ -93,7 +95,7 @@ def frame_source(frame: pd.DataFrame, options: ReadOptions) -> Source:
         elif not isinstance(index, pd.RangeIndex):
             names.append(str(index.name or "index"))
             values.append(pd.Series(index))
-    columns = find_columns(names, [str(each.iloc[0]) if len(each) else "" for each in values], options.features)
+    columns = schema.columns(names, [str(each.iloc[0]) if len(each) else "" for each in values])
     cells = {}
     for role, position in columns.roles.items():
         series = values[position]
@@ -218,14 +220,14 @@ def _only_table(members: list[str]) -> str:
     return tables[0]
 
 
-def _parquet_source(path: Path, options: ReadOptions) -> Source:
+def _parquet_source(path: Path, schema: Schema) -> Source:
     import pyarrow.parquet
 
     with _readable(), pyarrow.parquet.ParquetFile(path) as file:
         stored = file.schema_arrow.names
         first = next(file.iter_batches(1), None)
         first_row = [str(column[0]) for column in first.columns] if first else [""] * len(stored)
-    columns = find_columns(_renamed(stored, options), first_row, options.features)
+    columns = schema.columns(_renamed(stored, schema), first_row)
 
     def batches(_: Notes) -> Iterator[Batch]:
         done = 0
@@ -238,10 +240,10 @@ def _parquet_source(path: Path, options: ReadOptions) -> Source:
     return Source(columns, batches)
 
 
-def _renamed(names: list[str], options: ReadOptions) -> list[str]:
-    if options.columns and len(options.columns) != len(names):
-        raise AceformerError(f"it has {len(names)} columns, but --columns gives {len(options.columns)}. {NAME_THEM}")
-    return list(options.columns or names)
+def _renamed(names: list[str], schema: Schema) -> list[str]:
+    if schema.names and len(schema.names) != len(names):
+        raise AceformerError(f"it has {len(names)} columns, but --columns gives {len(schema.names)}. {NAME_THEM}")
+    return list(schema.names or names)
 
 
 def _plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -259,3 +261,10 @@ def _plain(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
         return pc.cast(cells, pa.string())
     except pa.ArrowException as error:
         raise AceformerError(f"a column holds {kind}, which is neither a number nor a time. {NAME_THEM}") from error
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    if pa.types.is_floating(cells.type):  # Arrow would write an exponent
+        return pa.array(np.char.mod("%.6f", cells.to_numpy(zero_copy_only=False)), pa.string())
+    cells = cells if pa.types.is_string(cells.type) else cells.cast(pa.string())
+    return cells.fill_null("") if cells.null_count else cells

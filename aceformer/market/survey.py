@@ -6,18 +6,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from aceformer.errors import AceformerError
 from aceformer.market.bars import Bars, volume_column
 from aceformer.market.columns import FEATURE
+from aceformer.market.notes import listing, naming
 from aceformer.market.options import ReadOptions
-from aceformer.market.read import Progress, finish, read_file
+from aceformer.market.read import Table
+from aceformer.market.reading import Progress
+from aceformer.market.symbols import SeveralSymbolsError, symbol_names
 from aceformer.market.timeframe import period_end, timeframe_name
 
 
 def survey(path: Path, options: ReadOptions, progress: Progress | None = None) -> dict[str, Any]:
     """The facts as JSON values. Those about bars are None for ticks that were given no time frame."""
-    reading = read_file(path, options, progress)
+    table = Table(path, options, progress=progress)
+    with naming(path):
+        try:
+            symbol, reading = table.one(trimmed=bool(options.symbols))
+        except SeveralSymbolsError as error:
+            symbols = symbol_names(table.source)
+            raise AceformerError(
+                f"it holds several instruments. Pick one with --symbol. Its {len(symbols):,} symbols are "
+                f"{listing(symbols, len(symbols))}."
+            ) from error
+        bars = table.joiner.bars(reading, path.name) if reading.length or options.context else None
     parser, builder = reading.parser, reading.builder
-    bars = finish(reading, path, options) if reading.length or options.context else None
     zone = "UTC" if parser.utc else None
     names = parser.columns.names
     roles = {role.removeprefix(FEATURE): names[position] for role, position in parser.columns.roles.items()}
@@ -39,7 +52,17 @@ def survey(path: Path, options: ReadOptions, progress: Progress | None = None) -
         "extras": list(bars.extras) if bars else [],
         "cleaning": reading.counts,
         "warnings": list(bars.warnings if bars else reading.warnings),
+        "symbol": symbol,
+        "events": _events_within(bars) if bars else None,
     }
+
+
+def _events_within(bars: Bars) -> int | None:
+    if not bars.events:
+        return None
+    times = bars.table.index.to_numpy().view(np.int64)
+    first, last = np.searchsorted(bars.events.times, [times[0], period_end(times[-1:], bars.timeframe.value)[0]])
+    return int(last - first)
 
 
 def _gaps(bars: Bars, zone: str | None) -> dict[str, Any]:

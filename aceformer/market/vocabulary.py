@@ -28,6 +28,12 @@ COMMA_ALIASES = {
     "price": "ultimo zuletzt dernier цена",
     "volume": "volumen wolumen объем",
 }
+# The columns of a calendar of scheduled news. It may also name its time as above.
+EVENT_ALIASES = {
+    "time": "eventtime releasetime eventdate releasedate start starttime startdate when",
+    "name": "event eventname name title headline indicator release news description subject ereignis evento событие",
+    "currency": "currency cur ccy currencycode country countrycode wahrung moeda divisa devise валюта",
+}
 # What pandas and yfinance write above an index. It is the time where no column has a time's name.
 INDEX_NAMES = ("", "unnamed0", "index", "indexlevel0", "price")
 
@@ -35,6 +41,8 @@ INDEX_NAMES = ("", "unnamed0", "index", "indexlevel0", "price")
 CELLS = {
     "number": r"[-+]?\d[\d.,\s]*(e[-+]?\d+)?",
     "stamp": r"\w+[-/. ]+\w+[-/., ]+\d.*|(1[89]|20)\d{6}([ t].+)?|\d{9,19}(\.\d+)?",
+    "date": r"([a-z]{3,9},? )?(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[-. ]*[a-z]{3,9}[-., ]*\d{2,4}"
+    r"|[a-z]{3,9}[-. ]+\d\d?,? \d{4}|(1[89]|20)\d{6})([ t_,]+\d.*)?|\d{10}(\d{3}){0,3}(\.\d+)?",
     "clock": r"\d\d?:\d\d.*",
     "epoch": r"\d{10,19}(\.0)?",
     "metatrader": r"\d{4}\.\d\d\.\d\d( .+)?",

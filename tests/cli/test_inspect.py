@@ -50,3 +50,15 @@ def test_a_doubt_exits_2_and_its_option_settles_it(tmp_path, capsys):
     assert "--date-format" in capsys.readouterr().err
     assert inspect(tmp_path, text, "--date-format", "%d/%m/%Y") == 0
     assert "2024-02-01" in capsys.readouterr().out
+
+
+def test_a_long_table_lists_its_symbols_and_one_is_picked(tmp_path, capsys):
+    text = "date,ticker,close\n" + "".join(f"2024-01-0{day},S{i},{i}\n" for day in (2, 3) for i in range(1, 21))
+    assert inspect(tmp_path, text) == 2
+    assert "--symbol. Its 20 symbols are 'S1', 'S2'" in (message := capsys.readouterr().err)
+    assert "'S20'" in message
+    (tmp_path / "news.csv").write_text("time\n2024-01-03T04:00Z\n2024-01-03T23:00Z\n")
+    news = "--events", str(tmp_path / "news.csv"), "--clock", "NY+7"
+    assert inspect(tmp_path, text, "--symbol", "s7", "--json", *news) == 0
+    facts = json.loads(capsys.readouterr().out)
+    assert (facts["symbol"], facts["last_close"], facts["events"]) == ("S7", 7, 1)

@@ -1,0 +1,72 @@
+"""A reading to finished bars, with the other instruments and the scheduled news joined on."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from aceformer.errors import AceformerError
+from aceformer.market.bars import Bars
+from aceformer.market.columns import BAR_COLUMNS, FEATURE
+from aceformer.market.context import CONTEXT, Context, clock_warning, context_names
+from aceformer.market.events import Calendar, read_calendar
+from aceformer.market.layout import price_schema
+from aceformer.market.notes import naming
+from aceformer.market.options import ReadOptions
+from aceformer.market.reading import Reading, known_length, read_source
+from aceformer.market.rows import Rows
+from aceformer.market.sources import file_source, frame_source
+from aceformer.market.symbols import Pick
+from aceformer.market.timeframe import DAY, period_end
+
+OF_CONTEXT = ReadOptions(point=1)  # a context's spread is never used, so its unit need not be known
+
+
+class Joiner:
+    """Reads each context and the calendar once, however many symbols they are joined to."""
+
+    def __init__(self, options: ReadOptions, frames: Mapping[str, pd.DataFrame] | None = None) -> None:
+        self._options = options
+        self._others = [(Path(file).stem, Path(file)) for file in options.context] + list((frames or {}).items())
+        self._context = cache(self._read_context)
+        self._calendar = cache(lambda utc, daily: read_calendar(options, utc, daily))
+
+    def bars(self, reading: Reading, name: str) -> Bars:
+        length, utc = known_length(reading.length, reading.parser.ticks), bool(reading.parser.utc)
+        rows, warnings = dict(reading.rows), list(reading.warnings)
+        ends = period_end(rows["time"], length)
+        for i, column in enumerate(context_names(str(stem) for stem, _ in self._others)):
+            stem, other = self._others[i]
+            with naming(f"--context {other}" if isinstance(other, Path) else f"context {stem}"):
+                found, context = self._context(i, length)
+                rows[column] = context.closes_at(ends)
+                if np.isnan(rows[column][-1]):
+                    raise AceformerError("its first bar closes after the data's last. Export the same period of both.")
+            warnings += [f"Context {stem}: {warning}" for warning in found.warnings]
+            if found.parser.utc != utc:
+                warnings.append(clock_warning(stem))
+            if ends[-1] - context.known_at[-1] > 5 * max(DAY, found.length or 0):
+                last = pd.Timestamp(context.known_at[-1]).isoformat()
+                warnings.append(f"Context {stem} ends at {last}, long before the data. Its last close is carried on.")
+        if events := self._calendar(utc, length >= DAY):
+            warnings += events.warnings
+        return to_bars(rows, length, name, utc, tuple(warnings), events)
+
+    def _read_context(self, position: int, tick_length: int) -> tuple[Reading, Context]:
+        other, schema = self._others[position][1], price_schema(OF_CONTEXT)
+        source = file_source(other, schema) if isinstance(other, Path) else frame_source(other, schema)
+        found = read_source(Pick(()).source(source), OF_CONTEXT, self._options, None, tick_length)
+        context = Context()
+        context.extend(found.rows, known_length(found.length, ticks=False))
+        return found, context
+
+
+def to_bars(rows: Rows, length: int, name: str, utc: bool, warnings: tuple[str, ...], events: Calendar | None) -> Bars:
+    own = [role for role in BAR_COLUMNS if role in rows]
+    extra = [role for role in rows if role.startswith((FEATURE, CONTEXT))]
+    extras = tuple(role.removeprefix(FEATURE) for role in extra)
+    index = pd.DatetimeIndex(rows["time"].view("M8[ns]"), name="time")
+    table = pd.DataFrame(np.array([rows[role] for role in own + extra]).T, index, [*own, *extras], copy=False)
+    return Bars(table, pd.Timedelta(length, "ns"), name, utc, extras, warnings, events)
