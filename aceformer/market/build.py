@@ -4,29 +4,33 @@ import numpy as np
 
 from aceformer.errors import AceformerError
 from aceformer.market.columns import BAR_COLUMNS, FEATURE
+from aceformer.market.jumps import Jumps
 from aceformer.market.notes import Notes
-from aceformer.market.rows import RowParser, Rows, drop, join, take
+from aceformer.market.parser import RowParser
+from aceformer.market.rows import Rows, drop, join, take
 from aceformer.market.spread import SpreadScale
 from aceformer.market.timeframe import DAY, MONTH, infer_timeframe, length_name, period_end, period_start
 
-JUMP = 1.4  # the ratio of two closes from which a jump is reported; the smallest common split is 3 for 2
+APART = 1.02  # the ratio of two closes of one time from which they are no revision of each other
+KEPT = ("time", "early", "line", *BAR_COLUMNS)
 BEFORE_ALL = np.iinfo(np.int64).min
 
 
 class BarBuilder:
     """Takes rows oldest first and gives the bars that have closed. Every rule looks back only."""
 
-    def __init__(self, parser: RowParser, length: int | None, point: float | None, notes: Notes) -> None:
+    def __init__(self, parser: RowParser, length: int | None, notes: Notes) -> None:
         self.length = length  # of the bars to build; None keeps the file's own
         self.step: int | None = None  # the length of the file's own bars
-        self.spread = SpreadScale(point, parser.written_digits, notes)
+        self.spread = SpreadScale(parser.point, parser.written_digits, notes)
         self.rows = 0  # valid rows, before cleaning
         self.first_time = self.last_time = BEFORE_ALL
         self.first_close = self.last_close = np.nan
         self._ticks = parser.ticks
         self._notes = notes
         self._carried: dict[str, float] = {}  # the newest known value of each column that is filled forward
-        self._kept_close = np.nan
+        self._jumps = Jumps(notes)
+        self._conflicts = self._far_conflicts = 0
         self._forming: Rows | None = None
         self._closed = BEFORE_ALL  # the opening time of the last bar that was given out early
 
@@ -47,8 +51,8 @@ class BarBuilder:
         self.last_time, self.last_close = newest
         if not len(bars["time"]):
             return None
-        self._count_jumps(bars)
-        bars = {role: bars[role] for role in bars if role in ("time", "line", *BAR_COLUMNS) or role.startswith(FEATURE)}
+        self._jumps.add(bars, self.step)
+        bars = {role: bars[role] for role in bars if role in KEPT or role.startswith(FEATURE)}
         return self._resampled(bars, self.length) if self.length and self.length != self.step else bars
 
     def complete(self) -> Rows | None:
@@ -65,6 +69,16 @@ class BarBuilder:
         if bar:
             self._closed = int(bar["time"][0])
         return bar
+
+    def check(self) -> None:
+        """Refuse rows that are damaged throughout, or are not one series."""
+        if self._conflicts > max(0.4 * self.rows, 10) or self._far_conflicts > max(0.1 * self.rows, 10):
+            raise AceformerError(
+                f"{self._conflicts:,} of its {self.rows:,} rows repeat a time with another price. It may hold several "
+                "instruments, or ticks, or a time of day in a column of another name: set that with --columns, "
+                "which can also name a symbol column."
+            )
+        self._jumps.check()
 
     def _begin(self, rows: Rows) -> None:
         self.first_time, self.first_close = int(rows["time"][0]), float(rows["close"][0])
@@ -86,7 +100,8 @@ class BarBuilder:
     def _from_ticks(self, rows: Rows) -> Rows:
         """Each tick as a bar of one price."""
         price = rows["close"]
-        rows |= {"open": price, "high": price, "low": price, "tick_volume": np.ones(len(price))}
+        rows |= {"open": price, "high": price, "low": price}
+        rows["tick_volume"] = np.fmax(rows["tick_volume"], 1) if "tick_volume" in rows else np.ones(len(price))
         if "ask" in rows:
             rows["spread"] = self._not_negative(rows["ask"] - price, rows)
         if "volume" in rows:
@@ -97,7 +112,10 @@ class BarBuilder:
         notes = self._notes
         repeated = rows["time"] == _previous(rows["time"], self.last_time)
         if repeated.any():
-            same = rows["close"] == _previous(rows["close"], self.last_close)
+            before = _previous(rows["close"], self.last_close)
+            same, apart = rows["close"] == before, (rows["close"] > APART * before) | (before > APART * rows["close"])
+            self._conflicts += int((repeated & ~same).sum())
+            self._far_conflicts += int((repeated & apart).sum())
             notes.count("repeated", rows["line"][repeated & same])
             notes.count("conflicting", rows["line"][repeated & ~same])
             rows = take(rows, ~repeated)
@@ -131,16 +149,6 @@ class BarBuilder:
                 return rows
             return drop(rows, flat & ~np.any([rows[role] for role in volumes], axis=0), notes, "filler")
         return rows
-
-    def _count_jumps(self, rows: Rows) -> None:
-        close = rows["close"]
-        before = _previous(close, self._kept_close)
-        self._kept_close = close[-1]
-        if (jumps := (close > JUMP * before) | (before > JUMP * close)).any():
-            decades = np.abs(np.log10(close[jumps]) - np.log10(before[jumps]))
-            tenfold = np.abs(decades - np.rint(decades)) < 0.05
-            self._notes.count("decimal", rows["line"][jumps][tenfold])
-            self._notes.count("split", rows["line"][jumps][~tenfold])
 
     def _resampled(self, rows: Rows, length: int) -> Rows | None:
         rows["time"] = period_start(rows["time"], length)

@@ -41,3 +41,20 @@ def on_clock(utc_times: np.ndarray, clock: str) -> np.ndarray:
     zone, shift = parse_clock(clock)
     moments = pd.DatetimeIndex(utc_times.view("M8[ns]"), tz="UTC")
     return moments.tz_convert(zone).tz_localize(None).to_numpy().view(np.int64) + shift
+
+
+def from_clock(times: np.ndarray, clock: str) -> np.ndarray:
+    """The moments, in UTC, at which the clock shows these times."""
+    zone, shift = parse_clock(clock)
+    return to_utc(times - shift, zone)
+
+
+def to_utc(local: np.ndarray, zone: str) -> np.ndarray:
+    """The hour that comes twice in autumn is told apart by the order of the rows, or else taken as the later."""
+    order = slice(None, None, -1 if local[0] > local[-1] else 1)
+    written = pd.DatetimeIndex(local[order].view("M8[ns]"))
+    try:
+        zoned = written.tz_localize(zone, ambiguous="infer", nonexistent="shift_forward")
+    except Exception:  # a ValueError, or before pandas 3 one of pytz's
+        zoned = written.tz_localize(zone, ambiguous=np.zeros(len(local), bool), nonexistent="shift_forward")
+    return zoned.tz_convert(None).to_numpy().view(np.int64)[order]

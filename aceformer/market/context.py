@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from aceformer.market.clock import from_clock, on_clock
 from aceformer.market.rows import Rows
 from aceformer.market.timeframe import period_end
 
@@ -13,18 +14,23 @@ CONTEXT = "context:"
 class Context:
     """The closes of one instrument, by the time at which they became known."""
 
-    def __init__(self) -> None:
+    def __init__(self, utc: bool, data_utc: bool, clock: str | None) -> None:
+        """`clock` is that of whichever of the two has no offsets."""
+        self.same_clock = utc == data_utc or clock is not None
+        self._clock, self._utc = clock if utc != data_utc else None, utc
         self.known_at = np.empty(0, np.int64)
         self._closes = np.empty(0)
         self._shortest = np.iinfo(np.int64).max  # step between its bars so far
 
     def extend(self, bars: Rows, length: int) -> None:
         times = bars["time"]
-        ends = period_end(times, length)
+        ends = closing_times(bars, length)
         if self._shortest > length and len(times) > 1:
             # Old history may hold longer bars than the rest. Until the first short step, each lasts to the next.
             steps = np.minimum.accumulate(np.append(np.minimum(np.diff(times), self._shortest), self._shortest))
             ends, self._shortest = np.where(steps > 1.2 * length, times + steps, ends), steps[-1]
+        if self._clock:
+            ends = (on_clock if self._utc else from_clock)(ends, self._clock)
         self.known_at = np.maximum.accumulate(np.concatenate((self.known_at, ends)))
         self._closes = np.concatenate((self._closes, bars["close"]))
 
@@ -35,6 +41,10 @@ class Context:
     def forget_before(self, moment: int) -> None:
         start = max(np.searchsorted(self.known_at, moment, "right") - 1, 0)
         self.known_at, self._closes = self.known_at[start:], self._closes[start:]
+
+
+def closing_times(bars: Rows, length: int) -> np.ndarray:
+    return period_end(bars["time"], length) - bars.get("early", 0)
 
 
 def context_names(stems: Iterable[str]) -> list[str]:
@@ -51,5 +61,5 @@ def context_names(stems: Iterable[str]) -> list[str]:
 def clock_warning(name: str) -> str:
     return (
         f"Only one of the data and its context {name} gives UTC offsets. They were joined as if on one clock; "
-        "if the context's clock is behind, its future leaks into the forecasts."
+        "if the context's clock is behind, its future leaks into the forecasts. Give the other's clock with --clock."
     )

@@ -12,18 +12,20 @@ import pyarrow.compute as pc
 
 from aceformer.errors import AceformerError
 from aceformer.market import limits
+from aceformer.market.batch import Batch, Source, as_text
 from aceformer.market.clock import on_clock
-from aceformer.market.columns import Columns, simplified, time_roles
+from aceformer.market.columns import ROLES, Columns, is_stamp, simplified, time_roles
 from aceformer.market.layout import Layout, Schema, split_line
 from aceformer.market.notes import AmbiguousError, listing, naming
 from aceformer.market.options import ReadOptions
-from aceformer.market.sources import Batch, Source, as_text, file_source, frame_source
+from aceformer.market.sources import file_source
 from aceformer.market.stamps import StampParser
-from aceformer.market.vocabulary import ALIASES, CELLS, COMMA_ALIASES, EVENT_ALIASES, SEPARATORS
+from aceformer.market.typed import frame_source
+from aceformer.market.vocabulary import CELLS, EVENT_ALIASES, SEPARATORS
 
 UNNAMED = "news"
-NAMES = {role: names.split() for role, names in EVENT_ALIASES.items()}
-NAMES["time"] += ALIASES["time"].split() + COMMA_ALIASES["time"].split()
+NAMES = {role: list(map(simplified, names.split())) for role, names in EVENT_ALIASES.items()}
+NAMES["time"] += [name for name, role in ROLES.items() if role == "time"]
 KNOWN = {name for names in NAMES.values() for name in names}
 
 
@@ -40,7 +42,7 @@ def read_calendar(options: ReadOptions, utc: bool, daily: bool = False) -> Calen
     if events is None:
         return None
     with naming(f"--events {events}" if isinstance(events, str | Path) else "events"):
-        schema = Schema(_find_layout, _find_columns, options.encoding)
+        schema = Schema(_find_layout, _find_columns)
         source = file_source(Path(events), schema) if isinstance(events, str | Path) else frame_source(events, schema)
         table, zoned, warnings = _read(source, options)
         if zoned and not utc:
@@ -91,7 +93,7 @@ def _find_columns(names: Sequence[str], first_row: Sequence[str]) -> Columns:
     found = {role: [keys.index(name) for name in NAMES[role] if name in keys] for role in NAMES}
     times = found.pop("time")
     roles = {role: positions[0] for role, positions in found.items() if positions}
-    if not (times := times or [i for i, cell in enumerate(first_row) if _is_stamp(cell)][:1]):
+    if not (times := times or [i for i, cell in enumerate(first_row) if is_stamp(cell)][:1]):
         raise AceformerError(f"there is no date or time column among {listing(names)}. Name that column 'time'.")
     return Columns(tuple(names), roles | time_roles(times, keys, first_row))
 
@@ -127,8 +129,4 @@ def _unnamed_columns(row: list[str]) -> list[str]:
 
 
 def _is_event(row: list[str]) -> bool:
-    return any(map(_is_stamp, row))
-
-
-def _is_stamp(cell: str) -> bool:
-    return bool(re.fullmatch(CELLS["date"], cell.strip().lower()))
+    return any(map(is_stamp, row))

@@ -14,15 +14,18 @@ from aceformer.errors import AceformerError
 from aceformer.market.build import BEFORE_ALL, BarBuilder
 from aceformer.market.layout import Layout, price_schema
 from aceformer.market.limits import OPENING_ROWS
+from aceformer.market.lines import parse_block
 from aceformer.market.notes import AmbiguousError, Notes, naming
 from aceformer.market.options import ReadOptions
+from aceformer.market.parser import RowParser, with_spellings
 from aceformer.market.read import DEFAULTS, check_options
 from aceformer.market.reading import known_length
-from aceformer.market.rows import RowParser, Rows, join, oldest_first, take, with_spellings
-from aceformer.market.sources import parse_block, text_source
+from aceformer.market.rows import Rows, join, oldest_first, take
+from aceformer.market.sources import text_source
 from aceformer.market.symbols import Pick, without_empty_columns
 from aceformer.market.tail import Tail
 
+UNUSED = ("line", "adj_close", "split")  # a change in these changes no bar
 REMEMBERED = 100_000  # rows in which a change is reported
 
 
@@ -46,13 +49,13 @@ class Feed:
         self._above: list[str] = []  # the lines above the table when the layout was found
         self._options, self._fallback, self._patience, self._forming = options, fallback, patience, forming
         self._length, self._tick_length, self._opening_rows = check_options(options), tick_length, opening_rows
-        self._tail = Tail(path)
+        self._tail = Tail(path, options.encoding)
         self.pick = Pick(options.symbols)
         self._used = UsedRows()
         self._rewritten = False  # the file was read from the top again, and has given no new row since
         self._held = 0  # a hash of the bytes that were left unread last time
         self._closed: list[Rows] = []
-        self._looked = False
+        self._looked = self._checked = False
         self._trouble, self._trouble_since, self._told = "", 0.0, False
 
     @property
@@ -66,6 +69,9 @@ class Feed:
             self._look(final)
             if self._builder and self._builder.rows:
                 known_length(self.length, ticks=False)
+                if not self._checked:  # later damage only warns, so as not to stop a run with open positions
+                    self._builder.check()
+                    self._checked = True
                 self._closed += filter(None, [self._builder.flush() if final else self._builder.complete()])
         closed, self._closed = self._closed, []
         return join(closed) if closed else None
@@ -165,7 +171,7 @@ class Feed:
             length = known_length(self._length or self._tick_length, ticks=True) if parser.ticks else self._length
             if parser.opening_rows < self._opening_rows + self._forming and not final:
                 raise AmbiguousError(f"it has fewer than the {self._opening_rows} rows that show what it holds.")
-            self.parser, self._builder = parser, BarBuilder(parser, length, self._options.point, self.notes)
+            self.parser, self._builder = parser, BarBuilder(parser, length, self.notes)
         elif self._layout and source.columns.roles.keys() != self._layout.columns.roles.keys():
             raise AceformerError("it was rewritten with other columns. Restore them, or start again.")
         self._layout, self._above = source.layout, head.split("\n", source.layout.skip)[: source.layout.skip]
@@ -219,7 +225,7 @@ class UsedRows:
 
 
 def _hashes(rows: Rows) -> np.ndarray:
-    words = np.array([values.view(np.uint64) for role, values in sorted(rows.items()) if role != "line"])
+    words = np.array([values.view(np.uint64) for role, values in sorted(rows.items()) if role not in UNUSED])
     factors = (2 * np.arange(len(words), dtype=np.uint64) + 1) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (words ^ (words >> 32)) * factors[:, None]
     return np.bitwise_xor.reduce(mixed ^ (mixed >> 29)).view(np.int64)

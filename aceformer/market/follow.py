@@ -8,7 +8,7 @@ import pandas as pd
 
 from aceformer.errors import AceformerError
 from aceformer.market.bars import Bars
-from aceformer.market.context import Context, clock_warning, context_names
+from aceformer.market.context import Context, clock_warning, closing_times, context_names
 from aceformer.market.events import Calendar, read_calendar
 from aceformer.market.feed import Feed
 from aceformer.market.join import OF_CONTEXT, to_bars
@@ -36,7 +36,8 @@ class Follower:
         for file in map(Path, options.context):
             if not file.is_file():
                 raise AceformerError(f"--context {file}: there is no such file. Check the path.")
-        self._contexts: dict[str, tuple[Feed, Context]] = {}
+        self._feeds: dict[str, Feed] = {}  # of the contexts
+        self._contexts: dict[str, Context] = {}  # of those that have given a bar
         self._waiting: Rows | None = None  # closed bars that a context has not reached, with when they came
         self._given_until = np.iinfo(np.int64).min  # when the last bar that was given out closed
         self._warnings: list[str] = []
@@ -72,16 +73,19 @@ class Follower:
     def _poll_contexts(self, length: int, final: bool) -> None:
         files = [Path(file) for file in self._options.context]
         for name, file in zip(context_names(file.stem for file in files), files, strict=True):
-            if name not in self._contexts:
+            if name not in self._feeds:
                 settings = self._patience, self._forming, self._options, length, CONTEXT_OPENING_ROWS
-                self._contexts[name] = Feed(file, OF_CONTEXT, *settings), Context()
-            feed, context = self._contexts[name]
-            bars, known = feed.poll(final), len(context.known_at)
+                self._feeds[name] = Feed(file, OF_CONTEXT, *settings)
+            feed = self._feeds[name]
+            bars = feed.poll(final)
             self._warnings += [f"Context {file.stem}: {warning}" for warning in feed.notes.take()]
             if bars and feed.length and feed.parser and self._feed.parser:
+                if name not in self._contexts:
+                    self._contexts[name] = Context(feed.parser.utc, self._feed.parser.utc, self._options.clock)
+                    self._warnings += [] if self._contexts[name].same_clock else [clock_warning(file.stem)]
+                context = self._contexts[name]
+                known = len(context.known_at)
                 context.extend(bars, feed.length)
-                if not known and feed.parser.utc != self._feed.parser.utc:
-                    self._warnings.append(clock_warning(file.stem))
                 if context.known_at[known] <= self._given_until:
                     when = pd.Timestamp(bars["time"][0]).isoformat()
                     self._warnings.append(f"Context {file.stem}: the bar of {when} came too late to be joined in time.")
@@ -94,16 +98,18 @@ class Follower:
         if not (parts := list(filter(None, [self._waiting, new]))):
             return None
         rows = join(parts)
-        ends = period_end(rows["time"], length)
+        ends = closing_times(rows, length)
         ready = np.ones(len(ends), bool)
-        for feed, context in self._contexts.values():
-            ready &= ends < period_end(context.known_at[-1:], feed.length or 0) if len(context.known_at) else False
+        for name, feed in self._feeds.items():
+            context = self._contexts.get(name)
+            ready &= ends < period_end(context.known_at[-1:], feed.length or 0) if context else False
         count = len(ends) if final else int((ready | (rows["came"] <= now - self._patience)).sum())
         self._waiting = take(rows, slice(count, None)) if count < len(ends) else None
         if not count:
             return None
         rows, self._given_until = take(rows, slice(count)), int(ends[count - 1])
-        for name, (_, context) in self._contexts.items():
+        rows |= {name: np.full(count, np.nan) for name in self._feeds}
+        for name, context in self._contexts.items():
             rows[name] = context.closes_at(ends[:count])
             context.forget_before(self._given_until)
         return rows

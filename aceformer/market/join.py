@@ -10,16 +10,17 @@ import pandas as pd
 from aceformer.errors import AceformerError
 from aceformer.market.bars import Bars
 from aceformer.market.columns import BAR_COLUMNS, FEATURE
-from aceformer.market.context import CONTEXT, Context, clock_warning, context_names
+from aceformer.market.context import CONTEXT, Context, clock_warning, closing_times, context_names
 from aceformer.market.events import Calendar, read_calendar
 from aceformer.market.layout import price_schema
 from aceformer.market.notes import naming
 from aceformer.market.options import ReadOptions
 from aceformer.market.reading import Reading, known_length, read_source
 from aceformer.market.rows import Rows
-from aceformer.market.sources import file_source, frame_source
+from aceformer.market.sources import file_source
 from aceformer.market.symbols import Pick
-from aceformer.market.timeframe import DAY, period_end
+from aceformer.market.timeframe import DAY
+from aceformer.market.typed import frame_source
 
 OF_CONTEXT = ReadOptions(point=1)  # a context's spread is never used, so its unit need not be known
 
@@ -36,16 +37,16 @@ class Joiner:
     def bars(self, reading: Reading, name: str) -> Bars:
         length, utc = known_length(reading.length, reading.parser.ticks), bool(reading.parser.utc)
         rows, warnings = dict(reading.rows), list(reading.warnings)
-        ends = period_end(rows["time"], length)
+        ends = closing_times(rows, length)
         for i, column in enumerate(context_names(str(stem) for stem, _ in self._others)):
             stem, other = self._others[i]
             with naming(f"--context {other}" if isinstance(other, Path) else f"context {stem}"):
-                found, context = self._context(i, length)
+                found, context = self._context(i, length, utc)
                 rows[column] = context.closes_at(ends)
                 if np.isnan(rows[column][-1]):
                     raise AceformerError("its first bar closes after the data's last. Export the same period of both.")
             warnings += [f"Context {stem}: {warning}" for warning in found.warnings]
-            if found.parser.utc != utc:
+            if not context.same_clock:
                 warnings.append(clock_warning(stem))
             if ends[-1] - context.known_at[-1] > 5 * max(DAY, found.length or 0):
                 last = pd.Timestamp(context.known_at[-1]).isoformat()
@@ -54,11 +55,11 @@ class Joiner:
             warnings += events.warnings
         return to_bars(rows, length, name, utc, tuple(warnings), events)
 
-    def _read_context(self, position: int, tick_length: int) -> tuple[Reading, Context]:
+    def _read_context(self, position: int, tick_length: int, data_utc: bool) -> tuple[Reading, Context]:
         other, schema = self._others[position][1], price_schema(OF_CONTEXT)
         source = file_source(other, schema) if isinstance(other, Path) else frame_source(other, schema)
         found = read_source(Pick(()).source(source), OF_CONTEXT, self._options, None, tick_length)
-        context = Context()
+        context = Context(found.parser.utc, data_utc, self._options.clock)
         context.extend(found.rows, known_length(found.length, ticks=False))
         return found, context
 

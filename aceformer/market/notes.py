@@ -21,13 +21,19 @@ NOTES = {
     "contradicting": "bars whose high or low contradicts the open or close, widened",
     "no_volume": "bars with an empty volume, taken as 0",
     "crossed": "negative spreads, taken as 0",
+    "unadjusted": "splits or large dividends that the file's adjusted prices show, left in unless you give --adjusted",
     "split": "price jumps that look like an unadjusted split, left as they are",
     "decimal": "price jumps that look like a shifted decimal point or a ten-for-one split, left as they are",
+    "outlier": "spikes or jumps far beyond the usual move (bad prices, a split or great news), left as they are",
 }
 
 
 class AmbiguousError(AceformerError):
     """The rows so far can be read in two ways. More rows, or an option, would settle it."""
+
+
+class TooShortError(AmbiguousError):
+    """There are no rows to make bars of, or too few."""
 
 
 class Notes:
@@ -36,12 +42,13 @@ class Notes:
     def __init__(self, unit: str = "line") -> None:
         self.unit = unit  # "row" where the source has no lines
         self.counts: dict[str, int] = {}
-        self._first: dict[str, int] = {}
+        self._first: dict[str, str] = {}
         self._remarks: list[str] = []
 
-    def count(self, kind: str, lines: np.ndarray) -> None:
+    def count(self, kind: str, lines: np.ndarray, times: np.ndarray | None = None) -> None:
         if len(lines):
-            self._first.setdefault(kind, int(lines[0]))
+            day = "" if times is None else f", on {times[:1].view('M8[ns]').astype('M8[D]')[0]}"
+            self._first.setdefault(kind, f"{self.unit} {lines[0]}{day}")
             self.counts[kind] = self.counts.get(kind, 0) + len(lines)
 
     def remark(self, text: str) -> None:
@@ -54,7 +61,7 @@ class Notes:
     def take(self) -> tuple[str, ...]:
         """The warnings since the last call."""
         counted = [
-            f"{text.capitalize()}: {self.counts[kind]:,} (first at {self.unit} {self._first[kind]})."
+            f"{text.capitalize()}: {self.counts[kind]:,} (first at {self._first[kind]})."
             for kind, text in NOTES.items()
             if kind in self.counts
         ]

@@ -14,15 +14,16 @@ from aceformer.market.bars import Bars
 from aceformer.market.clock import parse_clock
 from aceformer.market.join import Joiner
 from aceformer.market.layout import price_schema
-from aceformer.market.notes import listing, naming
+from aceformer.market.notes import TooShortError, listing, naming, quoted
 from aceformer.market.options import ReadOptions
+from aceformer.market.parser import with_spellings
 from aceformer.market.reading import NeedsTimeframeError as NeedsTimeframeError
-from aceformer.market.reading import NoRowsError, Progress, Reading, read_source
-from aceformer.market.rows import with_spellings
-from aceformer.market.sources import file_source, frame_source
+from aceformer.market.reading import Progress, Reading, read_source
+from aceformer.market.sources import file_source
 from aceformer.market.symbols import Pick, SeveralSymbolsError, split, without_empty_columns
 from aceformer.market.timeframe import parse_timeframe
 from aceformer.market.times import date_pattern
+from aceformer.market.typed import frame_source
 
 Frames = Mapping[str, pd.DataFrame]
 DEFAULTS = ReadOptions()
@@ -87,7 +88,7 @@ class Table:
         notes, readings, short = self.source.notes(), {}, []
         options = with_spellings(self.source, self.options, DEFAULTS, notes)
         for name, source in split(self.source, options.symbols, notes, self._progress or (lambda _: None)).items():
-            with naming(name), suppress(NoRowsError):
+            with naming(name), suppress(TooShortError):
                 readings[name] = read_source(without_empty_columns(source), options, DEFAULTS, self._length)
             if name not in readings or not (readings[name].length or readings[name].parser.ticks):
                 short.append(name)
@@ -113,6 +114,7 @@ def _symbols(table: Table) -> dict[str, Bars]:
     with naming(table.path):
         with suppress(SeveralSymbolsError):  # a lone instrument streams, so its ticks may be of any number
             symbol, reading = table.one(trimmed=True)
+            symbol = None if table.source.columns.labelled and not table.options.symbols else symbol
             return {symbol or table.path.stem: table.joiner.bars(reading, symbol or table.path.name)}
         found = {}
         for name, reading in table.each().items():
@@ -125,10 +127,18 @@ def check_options(options: ReadOptions, frames: int = 0) -> int | None:
     """Refuse impossible options before any file is opened, and give the length of the bars asked for."""
     if options.decimal not in (None, ".", ","):
         raise AceformerError(f"--decimal must be '.' or ',', not {options.decimal!r}.")
+    if options.stamped not in (None, "open", "close"):
+        raise AceformerError(f"--stamped must be open or close, not {options.stamped!r}.")
     if options.point is not None and not 0 < options.point < 1e9:
         raise AceformerError(f"--point must be a positive price step, such as 0.00001, not {options.point}.")
     if (extras := len(options.features) + len(options.context) + frames) > limits.MAX_EXTRAS:
         raise AceformerError(f"--feature and --context give {extras} inputs; the limit is {limits.MAX_EXTRAS}.")
+    if options.encoding is not None:
+        try:
+            b"a".decode(options.encoding, "replace")
+        except (LookupError, TypeError, ValueError) as error:
+            problem = f"--encoding {quoted(options.encoding)} is not an encoding."
+            raise AceformerError(f"{problem} Give one such as utf-8, cp1250 or shift-jis.") from error
     if options.clock is not None:
         parse_clock(options.clock)
     if options.date_format:

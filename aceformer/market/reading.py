@@ -7,20 +7,17 @@ import numpy as np
 
 from aceformer.errors import AceformerError
 from aceformer.market import limits
+from aceformer.market.batch import Source
 from aceformer.market.build import BarBuilder
 from aceformer.market.columns import FEATURE
 from aceformer.market.limits import check_size
-from aceformer.market.notes import Notes
+from aceformer.market.notes import Notes, TooShortError
 from aceformer.market.options import ReadOptions
-from aceformer.market.rows import RowParser, Rows, join, oldest_first
-from aceformer.market.sources import Source
+from aceformer.market.parser import RowParser
+from aceformer.market.rows import Rows, join, oldest_first
 from aceformer.market.timeframe import DAY, infer_timeframe, length_name
 
 Progress = Callable[[float], None]
-
-
-class NoRowsError(AceformerError):
-    """No row has both a time and a price."""
 
 
 class NeedsTimeframeError(AceformerError):
@@ -64,8 +61,14 @@ def read_source(
         length = length or tick_length
 
     def parsed(notes: Notes) -> Iterator[tuple[Rows, float]]:
+        used = skipped = 0
         for batch in source.batches(notes):
-            yield parser.parse(batch, notes), batch.progress
+            rows = parser.parse(batch, notes)
+            used += len(rows["time"])
+            skipped += len(batch.lines) - len(rows["time"])
+            repeated = notes.counts.get("repeated", 0) + notes.counts.get("conflicting", 0)
+            limits.check_skipped(skipped + repeated, used - repeated)
+            yield rows, batch.progress
             if progress:
                 progress(batch.progress)
 
@@ -81,7 +84,7 @@ def read_source(
     def build(batches: Callable[[Notes], Iterator[tuple[Rows, float]]]) -> tuple[list[Rows], BarBuilder, Notes]:
         notes = source.notes()
         # Ticks without a time frame can only be inspected, for which any length serves.
-        builder = BarBuilder(parser, length or (DAY if parser.ticks else None), options.point, notes)
+        builder = BarBuilder(parser, length or (DAY if parser.ticks else None), notes)
         parts, count = [], 0
         for rows, share in batches(notes):
             times = rows["time"]
@@ -99,12 +102,8 @@ def read_source(
         parts, builder, notes = build(in_memory)
     counts, warnings = notes.counts, remarks.take() + notes.take()
     if not parts:
-        raise NoRowsError(" ".join(["it has no rows with a time and a price.", *warnings]))
-    if counts.get("conflicting", 0) > max(0.4 * builder.rows, 10):
-        raise AceformerError(
-            f"{counts['conflicting']:,} of its {builder.rows:,} rows repeat a time with another price. It may hold "
-            "several instruments, or ticks, or a time of day in a column of another name: set that with --columns."
-        )
+        raise TooShortError(" ".join(["it has no rows with a time and a price.", *warnings]))
+    builder.check()
     rows = join(parts)
     for role in rows:
         if role.startswith(FEATURE) and np.isnan(rows[role][-1]):

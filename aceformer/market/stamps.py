@@ -1,10 +1,12 @@
 """A source's time column, or its date and time columns, to checked times."""
 
+import re
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from aceformer.market.batch import Batch, Source, as_text
 from aceformer.market.notes import Notes, quoted
-from aceformer.market.sources import Batch, Source, as_text
 from aceformer.market.times import Times, parse_times, settle_spelling
 
 SPACE = pa.scalar(" ")
@@ -28,12 +30,20 @@ class StampParser:
             mend = "Mend it, or give the spelling with --date-format, as in '%d/%m/%Y %H:%M'."
             if serial or "e+" in text.lower():
                 mend = "A spreadsheet has turned it into a number: save that column as dates, or export the file again."
+            elif re.search(r"\d:\d\d (?![ap]m)[a-z]\S+$", text.lower()):
+                mend = "Its zone is unknown or stands for several: write one such as America/Chicago, or an offset."
             raise notes.error(batch.lines[bad][0], f"{quoted(text)} is not a date or time. {mend}")
         if times.valid.any():
             self.utc = bool(times.zoned[times.valid.argmax()]) if self.utc is None else self.utc
             if (bad := (times.zoned != self.utc) & times.valid).any():
                 raise notes.error(batch.lines[bad][0], "some times have a UTC offset and others none. Use one form.")
         return times
+
+
+def has_dates_alone(batch: Batch) -> bool:
+    """Whether the times are text without a time of day."""
+    stamps = _stamps(batch)
+    return pa.types.is_string(stamps.type) and not pc.any(pc.match_substring_regex(stamps, r":|\d{9}|\d{8}.\d")).as_py()
 
 
 def _stamps(batch: Batch) -> pa.Array:

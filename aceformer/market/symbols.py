@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 
 from aceformer.errors import AceformerError
 from aceformer.market import limits
+from aceformer.market.batch import Batch, Source, as_text, at_least, joined
+from aceformer.market.columns import QUOTES
 from aceformer.market.notes import Notes, listing, quoted
 from aceformer.market.numbers import parse_numbers
-from aceformer.market.sources import Batch, Source, as_text
 
-OPTIONAL = ("open", "high", "low", "volume", "tick_volume", "spread", "ask")  # an instrument may lack these
-ENOUGH = 1000  # rows of a picked symbol in a batch, so that the first batch shows what it holds
+OPTIONAL = ("open", "high", "low", "volume", "tick_volume", "spread", "ask", *QUOTES)  # an instrument may lack these
 
 
 class SeveralSymbolsError(AceformerError):
@@ -31,7 +31,7 @@ class Symbols:
     def of(self, batch: Batch) -> np.ndarray:
         """Each row's number; -1 for a row without a symbol or a time, such as a repeated header or a footer."""
         cells = batch.cells["symbol"].cast(pa.string())
-        encoded = as_text(pc.if_else(_has_numbers(batch.cells["time"]), cells, None)).dictionary_encode()
+        encoded = as_text(pc.if_else(batch.dated(), cells, None)).dictionary_encode()
         numbers = [self._number(name.strip()) for name in encoded.dictionary.to_pylist()]
         return np.array(numbers, np.int32)[encoded.indices.to_numpy()]
 
@@ -88,14 +88,8 @@ class Pick:
             return table
 
         def batches(notes: Notes) -> Iterator[Batch]:
-            held: list[Batch] = []
-            for batch in map(self.rows, table.batches(notes)):
-                held += [batch] * bool(len(batch.lines))
-                if sum(len(each.lines) for each in held) >= ENOUGH:
-                    yield _joined(held)
-                    held = []
+            yield from at_least(limits.SAMPLE_ROWS, map(self.rows, table.batches(notes)))
             self._symbols.check(self._wanted)
-            yield from [_joined(held)] if held else []
 
         return replace(table, batches=batches)
 
@@ -112,7 +106,7 @@ def split(table: Source, wanted: tuple[str, ...], notes: Notes, progress: Callab
     symbols, parts, owners, count = Symbols(), [], [], 0
     for batch in table.batches(notes):
         numbers = symbols.of(batch)
-        notes.count("no_symbol", batch.lines[(numbers < 0) & _has_numbers(batch.cells["time"])])
+        notes.count("no_symbol", batch.lines[(numbers < 0) & batch.dated()])
         kept = np.flatnonzero(np.isin(numbers, symbols.find(wanted)) if wanted else numbers >= 0)
         parts.append(batch.take(kept))
         owners.append(numbers[kept])
@@ -121,7 +115,7 @@ def split(table: Source, wanted: tuple[str, ...], notes: Notes, progress: Callab
         limits.check_size(count, share, limits.MAX_SORTED_ROWS, "rows of several symbols", "Pick fewer with --symbol.")
         progress(batch.progress)
     symbols.check(wanted)
-    whole, owner = _joined(parts), np.concatenate(owners)
+    whole, owner = joined(parts), np.concatenate(owners)
     groups = np.split(np.argsort(owner, kind="stable"), np.bincount(owner, minlength=len(symbols.names)).cumsum())
 
     def own(rows: np.ndarray) -> Source:
@@ -140,15 +134,3 @@ def without_empty_columns(source: Source) -> Source:
             break
     roles = {role: position for role, position in source.columns.roles.items() if role not in empty}
     return replace(source, columns=replace(source.columns, roles=roles))
-
-
-def _has_numbers(cells: pa.Array) -> np.ndarray:
-    found = pc.match_substring_regex(cells, r"\d") if pa.types.is_string(cells.type) else cells.is_valid()
-    return found.fill_null(False).to_numpy(zero_copy_only=False)
-
-
-def _joined(batches: list[Batch]) -> Batch:
-    if len(batches) == 1:
-        return batches[0]
-    cells = {role: pa.concat_arrays([batch.cells[role] for batch in batches]) for role in batches[0].cells}
-    return Batch(cells, np.concatenate([batch.lines for batch in batches]), batches[-1].progress)

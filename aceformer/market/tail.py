@@ -1,5 +1,6 @@
 """The unread lines of a text file that another program writes."""
 
+import codecs
 import os
 import time
 import zlib
@@ -9,7 +10,8 @@ from typing import IO
 
 from aceformer.errors import AceformerError
 from aceformer.market.limits import MAX_LINE
-from aceformer.market.sources import BLOCK, GZIP, PARQUET, ZIP, encoding_of
+from aceformer.market.packing import FEATHER, GZIP, OLD_EXCEL, PARQUET, ZIP, readable
+from aceformer.market.sources import BLOCK, JSON, encoding_of
 
 RECENT = 1 << 16  # bytes before the offset that are compared at every look
 AUDIT_SHARE = 0.02  # of the time may go to checking all the bytes before those
@@ -18,9 +20,11 @@ AUDIT_SHARE = 0.02  # of the time may go to checking all the bytes before those
 class Tail:
     """Remembers how far a file was read, and notices when the part that was read has changed."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, encoding: str | None) -> None:
         self.path = path
-        self._encoding, self._newline = "", b""
+        self._encoding, self._newline = encoding, b""
+        self._decoder: codecs.IncrementalDecoder = codecs.getincrementaldecoder("utf-8")()
+        self._after_head = 0
         self._seen = self._audited = (0, 0, 0)  # the file's identity, size and time of change
         self._next_audit = 0.0
         self.rewind()
@@ -70,7 +74,8 @@ class Tail:
             yield data[: end + len(self._newline)]
 
     def text(self, block: bytes) -> str:
-        return block.decode(self._encoding, "replace").replace("\r\n", "\n").replace("\r", "\n")
+        self._decoder.setstate((b"", self._after_head))
+        return self._decoder.decode(block, final=True).replace("\r\n", "\n").replace("\r", "\n")
 
     def advance(self, block: bytes, before_line: int | None = None) -> None:
         """Count a block as read, or only the part of it above a line."""
@@ -83,10 +88,18 @@ class Tail:
         self._checksum = zlib.crc32(block, self._checksum)
 
     def _learn_encoding(self, head: bytes) -> bool:
-        if head.startswith((GZIP, ZIP, PARQUET)):
-            raise AceformerError("--follow needs a plain text file, not an archive, a workbook or a Parquet file.")
+        not_plain = AceformerError("--follow needs a plain text table, not an archive, a workbook, Parquet or JSON.")
+        if head.startswith((GZIP, ZIP, PARQUET, FEATHER, OLD_EXCEL)):
+            raise not_plain
         if b"\n" not in head and head.count(b"\r") < 2 and len(head) < MAX_LINE:
             return False
-        self._encoding = encoding_of(head)
-        self._newline = ("\n" if b"\n" in head else "\r").encode(self._encoding)
+        self._decoder = codecs.getincrementaldecoder(self._encoding or encoding_of(head))("replace")
+        with readable():
+            text = self._decoder.decode(head)
+        if JSON.match(text):
+            raise not_plain
+        self._after_head = self._decoder.getstate()[1]  # what it needs to begin in the middle of the file
+        end = b"\n" if b"\n" in head else b"\r"
+        spellings = (pad(end, width, b"\0") for width in (1, 2, 4) for pad in (bytes.ljust, bytes.rjust))
+        self._newline = next((each for each in spellings if self.text(each) == "\n"), end)
         return True

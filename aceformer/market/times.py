@@ -14,11 +14,25 @@ import numpy as np
 import pyarrow as pa
 
 from aceformer.errors import AceformerError
+from aceformer.market.clock import to_utc, zone_names
 from aceformer.market.notes import AmbiguousError, quoted
 from aceformer.market.timeframe import DAY, SECOND
-from aceformer.market.vocabulary import DAY_FIRST, EPOCH, MONTH_FIRST, MONTHS, PLAIN_DATES, YEAR_FIRST
+from aceformer.market.vocabulary import (
+    DAY_FIRST,
+    EPOCH,
+    MONTH_FIRST,
+    MONTHS,
+    PLAIN_DATES,
+    YEAR_FIRST,
+    ZONE_HOURS,
+    ZONE_NICKNAMES,
+)
 
-ZONE = r"(?P<zone>z|utc|gmt|(?:utc|gmt)?(?P<sign>[+-])(?P<zone_hour>00?)(?::?(?P<zone_minute>00))?)"
+PLACE = r"[a-z]{2,}(?:/[a-z_-]+){0,2}"
+ZONE = (
+    r"(?P<zone>z|utc|gmt|(?:utc|gmt)?(?P<sign>[+-])(?P<zone_hour>00?)(?::?(?P<zone_minute>00))?"
+    rf"(?: ?\[{PLACE}\]| {PLACE})?|(?<= )(?P<place>{PLACE}))"
+)
 CODES = {
     "Y": r"(?P<year>0000)",
     "y": r"(?P<year>0000|00)",
@@ -31,12 +45,12 @@ CODES = {
     "S": r"(?P<second>00?)",
     "f": r"(?P<fraction>0{1,9})",
     "p": r"(?P<half>[ap])m",
-    "z": ZONE,
+    **dict.fromkeys("zZ", ZONE),
 }
 WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 CLOCK = (
     r"(?:(?:[t_]|,? +|(?<=0{8})(?=(?:0{4}|0{6}|0{9})$))"
-    r"(?P<hour>00?)(?::?(?P<minute>00)(?::?(?P<second>00)(?:(?:[.,:]|(?=000$))(?P<fraction>0{1,9}))?)?)?"
+    r"(?P<hour>00?)(?::?(?P<minute>00)(?::?(?P<second>00)(?:(?:[.,:]|(?=000$)| (?=0{7}$))(?P<fraction>0{1,9}))?)?)?"
     rf"(?:[- ]?(?P<half>[ap])m)?(?: ?{ZONE})?)?"
 )
 SINCE_1970 = re.compile(r"(?P<sign>-)?(?P<epoch>0{1,19})(?:[.,](?P<fraction>0{1,9}))?")
@@ -48,6 +62,7 @@ EARLIEST, LATEST = int(MONTH_STARTS[0]) * DAY, int(MONTH_STARTS[-1]) * DAY
 
 class Times(NamedTuple):
     values: np.ndarray  # UTC where `zoned`, otherwise as written
+    offsets: np.ndarray  # what the written time is ahead of UTC
     valid: np.ndarray
     zoned: np.ndarray
     blank: np.ndarray  # no digit at all: an empty row, a repeated header or a footer
@@ -58,7 +73,7 @@ def parse_times(cells: pa.Array, spelling: str) -> Times:
     if pa.types.is_timestamp(cells.type):
         return _stored(cells)
     count = len(cells)
-    times = Times(np.zeros(count, np.int64), *np.zeros((3, count), bool))
+    times = Times(*np.zeros((2, count), np.int64), *np.zeros((3, count), bool))
     _, offsets, text = cells.buffers()
     zeroed = pa.py_buffer(text.to_pybytes().translate(ZEROS))
     shapes = pa.StringArray.from_buffers(count, offsets, zeroed, offset=cells.offset).dictionary_encode()
@@ -70,8 +85,13 @@ def parse_times(cells: pa.Array, spelling: str) -> Times:
         if len(shape) < 80 and (match := _match(shape, spelling)):
             rows = slice(None) if len(names) == 1 else np.flatnonzero(which == index)
             read = _since_1970 if match.re is SINCE_1970 else _calendar
-            times.values[rows], times.valid[rows] = read(match, _fields(match, characters, starts[rows]))
-            times.zoned[rows] = bool(match.groupdict().get("zone"))
+            fields = _fields(match, characters, starts[rows])
+            values, valid = read(match, fields)
+            if match.groupdict().get("zone"):
+                ahead, known = _offsets(match, fields, np.where(valid, values, 0))
+                values, valid = values - ahead, valid & known
+                times.offsets[rows], times.zoned[rows] = ahead, True
+            times.values[rows], times.valid[rows] = values, valid
     return times
 
 
@@ -126,7 +146,7 @@ def date_pattern(spelling: str) -> re.Pattern[str]:
         if all(part[0] == "%" for part in parts):  # without separators every field has its full width
             pattern = pattern.replace(">00?)", ">00)")
         if codes & set("HI"):
-            pattern += "" if "z" in codes else f"(?: ?{ZONE})?"
+            pattern += "" if codes & set("zZ") else f"(?: ?{ZONE})?"
         elif "d" in codes:
             pattern += CLOCK
         with suppress(re.error):  # a code given twice
@@ -180,12 +200,19 @@ def _calendar(match: re.Match[str], fields: dict[str, np.ndarray]) -> tuple[np.n
     valid &= (hour <= (12 if words.get("half") else 23)) & (minute < 60) & (second < 60)
     if words.get("half"):
         hour = hour % 12 + 12 * (words["half"] == "p")
-    minutes = hour * 60 + minute
-    if words.get("sign"):
-        offset = fields["zone_hour"] * 60 + fields.get("zone_minute", 0)
-        valid &= offset <= 14 * 60
-        minutes = minutes + (offset if words["sign"] == "-" else -offset)
-    return days * DAY + (minutes * 60 + second) * SECOND + fields.get("fraction", 0), valid
+    return days * DAY + ((hour * 60 + minute) * 60 + second) * SECOND + fields.get("fraction", 0), valid
+
+
+def _offsets(match: re.Match[str], fields: dict[str, np.ndarray], local: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What the times of one shape are ahead of UTC, and whether that is known."""
+    offsets, known = np.zeros_like(local), np.ones(len(local), bool)
+    if match["sign"]:
+        minutes = fields["zone_hour"] * 60 + fields.get("zone_minute", 0)
+        return minutes * (-60 if match["sign"] == "-" else 60) * SECOND, minutes <= 14 * 60
+    if not (place := match["place"] or "") or place in ZONE_HOURS:
+        return offsets + ZONE_HOURS.get(place, 0) * 3600 * SECOND, known
+    zone = ZONE_NICKNAMES.get(place) or zone_names().get(place)
+    return (local - to_utc(local, zone), known) if zone else (offsets, ~known)
 
 
 def _since_1970(match: re.Match[str], fields: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -201,7 +228,12 @@ def _stored(cells: pa.Array) -> Times:
     blank = cells.is_null().to_numpy(zero_copy_only=False)
     count = cells.cast(pa.int64()).fill_null(0).to_numpy()
     valid = ~blank & (count >= EARLIEST // unit) & (count < LATEST // unit)
-    return Times(count * unit, valid, np.full(len(cells), cells.type.tz is not None), blank)
+    values = np.where(valid, count, 0) * unit
+    offsets = np.zeros_like(values)
+    if cells.type.tz not in (None, "UTC"):
+        local = pa.array(values, pa.timestamp("ns", cells.type.tz)).to_pandas().dt.tz_localize(None)
+        offsets = local.to_numpy().view(np.int64) - values
+    return Times(values, offsets, valid, np.full(len(cells), cells.type.tz is not None), blank)
 
 
 def _in_order(times: Times) -> bool:

@@ -3,21 +3,45 @@
 # Names are compared without case, accents, punctuation or a unit in brackets. Where a file has several names for one
 # role, the earliest here wins.
 ALIASES = {
-    "time": "timemsc datetime timestamp opentime gmttime localtime timeutc utctime utc transacttime tsevent time unix "
-    "unixtimestamp unixtime epoch ts t date tradedate tradingdate observationdate dtyyyymmdd day hour",
-    "open": "open openprice opening openingprice bidopen openbid o",
-    "high": "high highprice bidhigh highbid max h",
-    "low": "low lowprice bidlow lowbid min l",
-    "close": "close closelast closeprice closing closingprice bidclose closebid c adjclose adjustedclose",
-    "price": "last lastprice tradeprice price",  # a bar's close or a trade's price
-    "bid": "bid bidprice bestbid bestbidprice",
-    "ask": "ask askprice bestask bestaskprice offer",
+    "time": "timeopen opentime openingtime opendatetime opentimestamp klineopentime starttime timestart periodstart "
+    "timeperiodstart windowstart barstart candlebegintime start begin "  # these name the open, so they come first
+    "timemsc datetime timestamp gmttime localtime timeutc utctime utc transacttime tsevent time unix unixtimestamp "
+    "unixtime epoch ts t date tradedate tradingdate observationdate dtyyyymmdd day hour "
+    "时间 時間 交易时间 日時 日期 交易日期 交易日 日付 날짜 일자",
+    "end": "timeclose closetime closingtime closedatetime closetimestamp klineclosetime endtime timeend periodend "
+    "timeperiodend windowend barend end 结束时间 收盘时间",  # the time, where no other column is
+    "open": "open openprice opening openingprice bidopen openbid bido o 1open priceopen midopen openmid mido "
+    "开盘 开盘价 開盤 開盤價 始値 시가",
+    "high": "high highprice bidhigh highbid bidh max h 2high pricehigh midhigh highmid midh "
+    "最高 最高价 最高價 高 高値 고가",
+    "low": "low lowprice bidlow lowbid bidl min l 3low pricelow midlow lowmid midl 最低 最低价 最低價 低 安値 저가",
+    "close": "close closelast closeprice closing closingprice bidclose closebid bidc c 4close priceclose midclose "
+    "closemid midc 收盘 收盘价 收盤 收盤價 收市 收市價 終値 종가",
+    "price": "last lastprice tradeprice price 成交价 成交價 成交价格 最新价 价格",  # a bar's close or a trade's price
+    "bid": "bid bidprice bestbid bestbidprice bidpx00",
+    "ask": "ask askprice bestask bestaskprice askpx00 offer",
     "volume": "realvolume volumereal volume vol totalvolume basevolume volumefrom sharestraded quantity qty size "
-    "amount v",
+    "amount v 5volume 6volume volumetraded 成交量 交易量 成交股數 出来高 거래량",
     "tick_volume": "tickvolume tickvol tickqty ticks tradecount numberoftrades trades count",
     "spread": "spread",
-    "symbol": "symbol ticker instrument pair",
+    "symbol": "symbol ticker instrument pair tscode secid 股票代码 证券代码 代码",
+    "label": "name code stock stockcode stockname company security asset coin market uniqueid instrumentid permno isin "
+    "股票名称 名称",  # the symbol, where no other column is
+    "ask_open": "askopen openask asko",
+    "ask_high": "askhigh highask askh",
+    "ask_low": "asklow lowask askl",
+    "ask_close": "askclose closeask askc",
+    "adj_open": "adjopen adjustedopen openadj",
+    "adj_high": "adjhigh adjustedhigh highadj",
+    "adj_low": "adjlow adjustedlow lowadj",
+    "adj_close": "adjclose adjustedclose closeadj closeadjusted adjusted adjcloseprice 5adjustedclose 調整後終値",
+    "adj_volume": "adjvolume adjustedvolume volumeadj",
+    "split": "splitfactor splitratio splitcoefficient stocksplits 8splitcoefficient",  # new shares for one old
+    "flags": "flags",
 }
+# A column with one of these words in its name may have been meant for a role, if it has no other word of NOT_LIKELY.
+LIKELY = {"open": "open", "high": "high", "low": "low", "volume": "volume vol", "spread": "spread", "ask": "ask"}
+NOT_LIKELY = "interest int time date bid ask size implied realized realised buy sell taker"
 # The same in languages that write a decimal comma, where 1.234 may be a whole number.
 COMMA_ALIASES = {
     "time": "zeit uhrzeit hora heure ora время data datum fecha дата",
@@ -30,7 +54,7 @@ COMMA_ALIASES = {
 }
 # The columns of a calendar of scheduled news. It may also name its time as above.
 EVENT_ALIASES = {
-    "time": "eventtime releasetime eventdate releasedate start starttime startdate when",
+    "time": "eventtime releasetime eventdate releasedate startdate when",
     "name": "event eventname name title headline indicator release news description subject ereignis evento событие",
     "currency": "currency cur ccy currencycode country countrycode wahrung moeda divisa devise валюта",
 }
@@ -42,14 +66,17 @@ CELLS = {
     "number": r"[-+]?\d[\d.,\s]*(e[-+]?\d+)?",
     "stamp": r"\w+[-/. ]+\w+[-/., ]+\d.*|(1[89]|20)\d{6}([ t].+)?|\d{9,19}(\.\d+)?",
     "date": r"([a-z]{3,9},? )?(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[-. ]*[a-z]{3,9}[-., ]*\d{2,4}"
-    r"|[a-z]{3,9}[-. ]+\d\d?,? \d{4}|(1[89]|20)\d{6})([ t_,]+\d.*)?|\d{10}(\d{3}){0,3}(\.\d+)?",
+    r"|\d{4}年.+日|[a-z]{3,9}[-. ]+\d\d?,? \d{4}|(1[89]|20)\d{6})([ t_,]+\d.*)?|\d{10}(\d{3}){0,3}(\.\d+)?",
     "clock": r"\d\d?:\d\d.*",
     "epoch": r"\d{10,19}(\.0)?",
     "metatrader": r"\d{4}\.\d\d\.\d\d( .+)?",
     "histdata": r"\d{8} \d{9}",
+    "ninjatrader": r"\d{8} \d{6} \d{7}",
     "word": r"[a-z].*",
 }
 HEADERLESS = (
+    "time:ninjatrader price bid ask volume",
+    "time:ninjatrader price volume",
     "time:stamp close",
     "date:stamp time:clock close",
     "time:stamp open high low close",
@@ -69,12 +96,27 @@ HEADERLESS = (
 )
 
 # Dates in strptime codes. Any of - / . , and space stands for the others, and a time of day may follow.
-PLAIN_DATES = ("%Y-%m-%d", "%Y%m%d", "%d %b %y", "%d%b%y", "%b %d %y", "%Y %b %d", "%Y-%m")
+PLAIN_DATES = ("%Y-%m-%d", "%Y%m%d", "%d %b %y", "%d%b%y", "%b %d %y", "%Y %b %d", "%Y-%m", "%Y年%m月%d日")
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "%d/%m/%y", "%m/%d/%y", "%y/%m/%d"  # only a file's values tell these apart
 EPOCH = "%s"
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# A time may end in an IANA zone or in one of these. CST and IST are left out: each stands for several zones.
+ZONE_HOURS = {
+    "est": -5,
+    "edt": -4,
+    "cdt": -5,
+    "mst": -7,
+    "mdt": -6,
+    "pst": -8,
+    "pdt": -7,
+    "bst": 1,
+    "cet": 1,
+    "cest": 2,
+}
+ZONE_HOURS |= {"eet": 2, "eest": 3, "msk": 3, "hkt": 8, "sgt": 8, "jst": 9, "kst": 9, "aest": 10, "aedt": 11}
+ZONE_NICKNAMES = {"et": "America/New_York", "ct": "America/Chicago", "pt": "America/Los_Angeles"}
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # of two that fit a file equally, the earlier
 MISSING = ("", "null", "nan", "n/a", "na", "none", "-", "--", ".", "#n/a", "<na>")
 CURRENCY = r"(us|r|hk|a|c)?\p{Sc}|usd|eur|gbp|jpy|chf"
-SUFFIXES = {"k": "e3", "m": "e6", "b": "e9", "t": "e12", "%": ""}
+SUFFIXES = {"k": "e3", "m": "e6", "b": "e9", "t": "e12", "%": "", "万": "e4", "亿": "e8"}

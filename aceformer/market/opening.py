@@ -1,0 +1,86 @@
+"""A bar file's time stamps to opening times."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from aceformer.market.notes import Notes, TooShortError
+from aceformer.market.timeframe import DAY, MONTH, SECOND, SUNDAY, WEEK, infer_timeframe, period_start
+
+MINUTE, HOUR = 60 * SECOND, 3600 * SECOND
+MOST = 0.9  # of the stamps; the newest bar may be unfinished, and a holiday shortens a week
+
+
+class OpeningTimes:
+    """Moves closing times back by a bar, and keeps a daily bar on its own date."""
+
+    def __init__(
+        self,
+        local: np.ndarray,
+        zoned: bool,
+        whole: Iterable[np.ndarray],
+        stamped: str | None,
+        dates_alone: bool,
+        notes: Notes,
+    ) -> None:
+        """`local` are the first times as written. `whole` gives them all, and is gone through only if need be."""
+        local = np.sort(local)
+        self._last_moments = stamped != "open" and are_last_moments(local)
+        self._step = infer_timeframe(self._rounded(local)) or 0
+        self._midnights = bool((local % DAY == 0).all())
+        month_ends = self._step == MONTH and _most(period_start(local + 5 * DAY, MONTH) > local)
+        self._closing = stamped == "close" or (stamped is None and (self._last_moments or month_ends))
+        if self._step >= DAY and (self._closing or zoned):  # old history may be daily, and the rest finer
+            self._step = min(self._step, *(infer_timeframe(np.sort(self._rounded(part))) or MONTH for part in whole))
+        # A date names a whole day. So does a midnight on which no week or month ends.
+        self._whole_days = (
+            self._step >= DAY and self._midnights and (dates_alone or month_ends or _fridays(local, self._step))
+        )
+        if self._closing and not self._step:
+            raise TooShortError("it has one closing time, which does not show when that bar opened. Export more.")
+        if self._closing and stamped is None:
+            notes.remark("Its times end a period, so they were read as closing times. If not, give --stamped open.")
+        elif stamped is None and _may_be_closing(local, self._step):
+            notes.remark(
+                "Its times look like closing times, but were read as opening times, which would let a --context "
+                "leak the future. Say which they are with --stamped close or --stamped open."
+            )
+
+    def of(self, times: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each bar's time, and how much earlier the bar really runs: a day in Tokyo begins before its UTC date."""
+        dates = period_start(times + offsets, DAY)
+        if self._closing:
+            times = self._rounded(times) + DAY * self._whole_days
+            dates = period_start(times + offsets - 1, MONTH if self._step == MONTH else DAY)
+            if self._step == MONTH:
+                times = dates - offsets
+            else:
+                times, dates = times - self._step, dates + DAY - self._step
+        own = np.maximum(times, dates) if self._step >= DAY else times
+        return own, own - times
+
+    def _rounded(self, times: np.ndarray) -> np.ndarray:
+        """23:59:59 and 23:59:59.999 are midnight."""
+        return (times + SECOND) // SECOND * SECOND if self._last_moments else times
+
+
+def are_last_moments(times: np.ndarray) -> bool:
+    """Whether the times are like 23:59:59 or 10:00:04.999."""
+    return len(times) > 1 and _most((times % MINUTE >= 59 * SECOND) | (times % SECOND >= SECOND - 10**6))
+
+
+def _may_be_closing(local: np.ndarray, step: int) -> bool:
+    if step >= DAY:  # at the hours when exchanges close, or at the end of the week
+        return _most((local % DAY >= 15 * HOUR) & (local % DAY < 18 * HOUR)) or _fridays(local, step)
+    breaks = np.flatnonzero(np.diff(local) >= HOUR + step)
+    if not 0 < step < HOUR / 2 or len(breaks) < 2:
+        return False
+    return _most((local[breaks] % (HOUR // 2) == 0) & (local[breaks + 1] % (HOUR // 2) == step))  # 09:31 to 16:00
+
+
+def _fridays(local: np.ndarray, step: int) -> bool:
+    return step == WEEK and _most(np.isin((local - SUNDAY) % WEEK // DAY, (4, 5)))  # or Thursdays, before a holiday
+
+
+def _most(fitting: np.ndarray) -> bool:
+    return bool(fitting.mean() >= MOST)

@@ -1,0 +1,208 @@
+"""Cells to checked numbers and times."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from aceformer.errors import AceformerError
+from aceformer.market.batch import Batch, Source
+from aceformer.market.columns import AIDS, NAME_THEM, OHLC, PRICES, QUOTES
+from aceformer.market.limits import OPENING_ROWS, SAMPLE_ROWS
+from aceformer.market.nature import are_ticks, contradict_layout, lack_fixed_length, price_unit
+from aceformer.market.notes import AmbiguousError, Notes, quoted
+from aceformer.market.numbers import decimal_evidence, parse_numbers
+from aceformer.market.opening import OpeningTimes
+from aceformer.market.options import ReadOptions
+from aceformer.market.rows import Rows, drop, take
+from aceformer.market.stamps import StampParser, has_dates_alone
+
+LARGEST = 1e100  # beyond this a value is damage, and its square would soon overflow
+VOLUMES = ("volume", "tick_volume")
+NO_VOLUME = -1  # as Interactive Brokers writes it
+NO_PRICE = 2.0**63  # as Databento writes it among fixed-point prices
+TRADED = 16  # MetaTrader's TICK_FLAG_VOLUME
+
+
+class RowParser:
+    """Settles from a source's first rows how it is spelled and what it holds, then reads its batches that way.
+
+    `fallback` settles only what the source leaves in doubt: a --context file borrows the main file's options so.
+    """
+
+    def __init__(self, source: Source, options: ReadOptions, fallback: ReadOptions, notes: Notes) -> None:
+        self.columns = source.columns
+        self._numeric = _numeric_roles(source)
+        first = _first_batch(source)
+        self._stamps = StampParser(source, options.date_format, fallback.date_format)
+        self.decimal = options.decimal or _settle_decimal(source, first, fallback.decimal, notes)
+
+        head = first.take(np.arange(min(len(first.lines), SAMPLE_ROWS)))
+        sample = self._values(head, source.notes())
+        sample = take(sample, np.any([sample[role] > 0 for role in PRICES if role in sample], axis=0))
+        opening = take(sample, slice(OPENING_ROWS))
+        self.opening_rows = len(sample["time"])
+        quotes = "bid" in opening and ("price" not in opening or bool((opening["bid"] > 0).any()))
+        self.price = "close" if "close" in opening else "bid" if quotes else "price"  # what bars are built on
+        self.ticks = are_ticks(sample)
+        self._check(opening, sample, headerless=bool(source.layout and source.layout.headerless))
+        self._unit = price_unit(opening, self.columns, notes)
+        self._adjusted = (options.adjusted or fallback.adjusted) and "adj_close" in opening
+        if options.adjusted and not self._adjusted:
+            raise AceformerError("--adjusted needs an adjusted close, such as Adj Close. Export one, or leave it out.")
+        self._unreported = [role for role in VOLUMES if role in opening and (opening[role] == NO_VOLUME).all()]
+        self._unused = [role for role in self._unreported if self._never_reported(source, role)]
+        self._unused += ["open", "high", "low", "spread", *QUOTES] if self.ticks else []
+        self._opening = None
+        if not self.ticks and self.opening_rows:
+            stamped = options.stamped or ("close" if self.columns.closing else None)
+            local = sample["time"] + sample["offset"]
+            self._opening = OpeningTimes(
+                local, self.utc, self._local_times(source), stamped, has_dates_alone(head), notes
+            )
+        for warning in () if options.columns else self.columns.passed_over():
+            notes.remark(warning)
+
+        self.point = 1.0 if "spread_ask" in opening else options.point  # the spread's unit, where it is known
+        # MetaTrader's own export writes every digit of the symbol, also where the last is always 0.
+        exported = self.columns.names[self.columns.roles[self.price]].upper() == "<CLOSE>"
+        closes = map(str, first.cells[self.price][:OPENING_ROWS].to_pylist() if exported else [])
+        widths = {len(cell.strip().partition(self.decimal)[2]) for cell in closes}
+        self.written_digits = widths.pop() if len(widths) == 1 else 0
+
+    @property
+    def utc(self) -> bool:
+        return bool(self._stamps.utc)
+
+    def parse(self, batch: Batch, notes: Notes) -> Rows:
+        """The batch's rows that have a time and a price, which is under "close" for ticks too."""
+        rows = {role: values for role, values in self._values(batch, notes).items() if role not in self._unused}
+        for role in rows.keys() & self._unreported:
+            rows[role] = np.where(rows[role] == NO_VOLUME, np.nan, rows[role])
+        for role in filter(rows.__contains__, (*PRICES, *VOLUMES)):
+            # In tick files 0 stands for "no quote".
+            bad = rows[role] <= 0 if role in PRICES and not self.ticks else rows[role] < 0
+            if bad.any():
+                rule = "Prices must be positive" if role in PRICES else "A volume cannot be negative"
+                problem = f"{self._name(role)} is {rows[role][bad][0]:g}. {rule}: mend or delete that row."
+                raise notes.error(rows["line"][bad][0], problem)
+            if self.ticks and role in PRICES:
+                rows[role] = np.where(rows[role] > 0, rows[role], np.nan)
+        if self._unit != 1:
+            for role in rows.keys() & {*PRICES, *QUOTES}:
+                rows[role] = np.where(rows[role] < NO_PRICE, rows[role] / self._unit, np.nan)
+        offsets = rows.pop("offset")
+        if self._opening:
+            rows["time"], rows["early"] = self._opening.of(rows["time"], offsets)
+        rows["close"] = rows.pop(self.price)
+        rows = _with_aids_applied(rows, self._adjusted)
+        empty = np.isnan(rows["close"])
+        if self.price == "bid":  # an update of the ask alone, or a trade, is a tick too
+            for role in rows.keys() & {"ask", "price"}:
+                empty &= np.isnan(rows[role])
+        else:
+            rows.pop("bid", None)
+            rows.pop("ask", None)
+        rows.pop("price", None)
+        return drop(rows, empty, notes, "empty")
+
+    def _check(self, opening: Rows, sample: Rows, headerless: bool) -> None:
+        if headerless and contradict_layout(opening):
+            guess = ",".join(self.columns.names)
+            raise AceformerError(f"it has no header, and its values do not fit the usual order {guess}. {NAME_THEM}")
+        if self.columns.roles.get("adj_close") == self.columns.roles[self.price] and contradict_layout(opening):
+            raise AceformerError(
+                f"{self._name(self.price)} is adjusted but the other prices are not. Export the plain close too, "
+                "or skip the open, high and low with --columns."
+            )
+        if not self.ticks and lack_fixed_length(sample):
+            raise AceformerError(
+                "its bars have no fixed length, like Renko, range, tick or volume bars, so a forecast of so many bars "
+                "would be of no known time. Export bars of a fixed time frame, or ticks."
+            )
+
+    def _never_reported(self, source: Source, role: str) -> bool:
+        volumes = (parse_numbers(batch.cells[role], self.decimal) for batch in source.batches(source.notes()))
+        return not any((np.isfinite(part) & (part != NO_VOLUME)).any() for part in volumes)
+
+    def _local_times(self, source: Source) -> Iterator[np.ndarray]:
+        for batch in source.batches(source.notes()):
+            times = self._stamps.parse(batch, source.notes())
+            yield (times.values + times.offsets)[times.valid]
+
+    def _values(self, batch: Batch, notes: Notes) -> Rows:
+        times = self._stamps.parse(batch, notes)
+        rows = {"time": times.values, "offset": times.offsets, "line": batch.lines}
+        for role in self._numeric:
+            rows[role] = parse_numbers(batch.cells[role], self.decimal)
+            if role in AIDS:  # what is wrong there stops nothing
+                rows[role] = np.where((rows[role] > 0) & (rows[role] < LARGEST), rows[role], np.nan)
+            if (bad := (np.abs(rows[role]) > LARGEST) & times.valid).any():
+                cell = str(batch.cells[role][int(bad.argmax())])
+                mend = "Mend it, or set the decimal mark with --decimal." if {*cell} & {*".,"} else "Mend or empty it."
+                raise notes.error(batch.lines[bad][0], f"{self._name(role)} is {quoted(cell)}, not a number. {mend}")
+        if times.blank.any():
+            filled = np.any([~np.isnan(rows[role]) for role in self._numeric], axis=0)
+            notes.count("text", batch.lines[times.blank & filled])
+            return take(rows, times.valid)
+        return rows
+
+    def _name(self, role: str) -> str:
+        return quoted(self.columns.names[self.columns.roles[role]])
+
+
+def with_spellings(table: Source, options: ReadOptions, fallback: ReadOptions, notes: Notes) -> ReadOptions:
+    """The options with the dates and the decimal mark of a whole table, which one symbol's rows may not show."""
+    first = _first_batch(table)
+    spelling = StampParser(table, options.date_format, fallback.date_format).spelling
+    decimal = options.decimal or _settle_decimal(table, first, fallback.decimal, notes)
+    return replace(options, date_format=spelling or None, decimal=decimal)
+
+
+def _with_aids_applied(rows: Rows, adjusted: bool) -> Rows:
+    """The adjusted close and the split factor stay where they are not applied, to show the splits."""
+    if "flags" in rows and "volume" in rows:  # other ticks repeat the last trade's volume
+        rows["volume"] = np.where(rows["flags"] % (2 * TRADED) >= TRADED, rows["volume"], 0)
+    if "spread_ask" in rows and "spread_bid" in rows:
+        rows["spread"] = rows["spread_ask"] - rows["spread_bid"]
+    if adjusted:
+        close = rows["close"]
+        for role in rows.keys() & set(OHLC):
+            rows[role] = rows.get("adj_" + role, rows[role] / close * rows["adj_close"])
+        if "adj_volume" in rows:
+            rows["volume"] = rows["adj_volume"]
+    kept = () if adjusted else ("adj_close", "split")
+    return {role: values for role, values in rows.items() if role not in AIDS or role in kept}
+
+
+def _first_batch(source: Source) -> Batch:
+    if (first := next(source.batches(source.notes()), None)) is None:
+        raise AmbiguousError("it has no rows.")
+    return first
+
+
+def _numeric_roles(source: Source) -> list[str]:
+    """The prices first."""
+    roles = source.columns.roles
+    others = [role for role in roles if role not in (*PRICES, "time", "clock", "symbol")]
+    return [role for role in PRICES if role in roles] + others
+
+
+def _settle_decimal(source: Source, first: Batch, fallback: str | None, notes: Notes) -> str:
+    numeric = _numeric_roles(source)
+    mark, doubtful = decimal_evidence([first.cells[role][:SAMPLE_ROWS] for role in numeric])
+    if mark or not doubtful:
+        return mark or "."
+    if "," not in doubtful and not source.columns.comma_language:  # three decimals, as the yen has
+        if source.layout and source.layout.separator == ";":
+            notes.remark(f"In {quoted(doubtful)} the point was read as a decimal mark. If not, use --decimal ','.")
+        return "."
+    for batch in source.batches(source.notes()):
+        if mark := decimal_evidence([batch.cells[role] for role in numeric])[0]:
+            return mark
+    if fallback:
+        return fallback
+    raise AmbiguousError(
+        f"in numbers like {quoted(doubtful)} the mark could set off decimals or thousands. "
+        "Give the decimal mark with --decimal ',' or --decimal '.'."
+    )
