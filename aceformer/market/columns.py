@@ -87,7 +87,8 @@ def find_columns(names: Sequence[str], first_row: Sequence[str], features: Seque
     roles = _price_roles(found, names, keys)
     if "flags" in found and "bid" in roles and "last" in keys and first_row[found["flags"][0]].strip().isdigit():
         roles["flags"] = found["flags"][0]  # MetaTrader's; other vendors' flags mean other things
-    if symbols := found.get("symbol") or found.get("label"):
+    labels = [i for i in found.get("label", []) if not re.fullmatch(r"-?\d+[.,]\d+", first_row[i])]  # "stock": a price?
+    if symbols := found.get("symbol") or labels:
         roles["symbol"] = symbols[0]
 
     stamps = _time_columns(found, names, first_row, taken=set(roles.values()))
@@ -107,7 +108,7 @@ def find_columns(names: Sequence[str], first_row: Sequence[str], features: Seque
             problem = f"matches {len(matches)} columns" if matches else "is not a column"
             raise AceformerError(f"--feature {quoted(feature)} {problem}. The columns are {listing(names)}.")
         roles[FEATURE + name] = matches[0]
-        if roles.get("symbol") == matches[0] and "symbol" not in found:  # "market" may well be an index's price
+        if roles.get("symbol") == matches[0] and "symbol" not in found:  # the user knows it for a number
             del roles["symbol"]
     return Columns(tuple(names), roles, closing)
 
@@ -160,7 +161,8 @@ def _price_roles(found: Found, names: Sequence[str], keys: Sequence[str]) -> dic
 
 def _quote_roles(found: Found, keys: Sequence[str]) -> dict[str, int]:
     """A bid and an ask of one moment: of the open if there are, as orders are filled there."""
-    for bid, ask in ("open", "ask_open"), ("close", "ask_close"), ("bid", "ask"):
+    on_bids = "close" in found and "bid" in keys[found["close"][0]]
+    for bid, ask in ("open", "ask_open"), ("close", "ask_close"), ("close" if on_bids else "bid", "ask"):
         if bid in found and ask in found:
             position = next((i for i in found[bid] if "bid" in keys[i]), found[bid][0])
             return {"spread_bid": position, "spread_ask": found[ask][0]}

@@ -24,6 +24,7 @@ from aceformer.market.typed import frame_source
 from aceformer.market.vocabulary import CELLS, EVENT_ALIASES, SEPARATORS
 
 UNNAMED = "news"
+VAGUE = r"^\s*[^\d\s]"  # a time of day such as "All Day" or "Tentative"
 NAMES = {role: list(map(simplified, names.split())) for role, names in EVENT_ALIASES.items()}
 NAMES["time"] += [name for name, role in ROLES.items() if role == "time"]
 KNOWN = {name for names in NAMES.values() for name in names}
@@ -65,8 +66,8 @@ def _read(source: Source, options: ReadOptions) -> tuple[pd.DataFrame, bool, lis
     for batch in source.batches(notes):
         count += len(batch.lines)
         limits.check_size(count, batch.progress, limits.MAX_EVENTS, "rows", "Keep the news that matters.")
-        if "clock" in batch.cells:  # "All Day", "Tentative"
-            vague = pc.match_substring_regex(as_text(batch.cells["clock"]), r"^\s*\pL").to_numpy(zero_copy_only=False)
+        if "clock" in batch.cells:
+            vague = pc.match_substring_regex(as_text(batch.cells["clock"]), VAGUE).to_numpy(zero_copy_only=False)
             notes.count("text", batch.lines[vague])
             batch = batch.take(np.flatnonzero(~vague))
         batches += [batch] * bool(len(batch.lines))
@@ -84,7 +85,7 @@ def _read(source: Source, options: ReadOptions) -> tuple[pd.DataFrame, bool, lis
 def _names(batch: Batch) -> np.ndarray:
     empty = pa.repeat("", len(batch.lines))
     currency, name = (as_text(batch.cells.get(role, empty)) for role in ("currency", "name"))
-    both = pc.binary_join_element_wise(pc.utf8_upper(currency), name, " ").to_pylist()
+    both = pc.utf8_normalize(pc.binary_join_element_wise(pc.utf8_upper(currency), name, " "), "NFKC").to_pylist()
     return np.array([" ".join(each.split())[: limits.MAX_NAME] or UNNAMED for each in both])
 
 
@@ -95,7 +96,8 @@ def _find_columns(names: Sequence[str], first_row: Sequence[str]) -> Columns:
     roles = {role: positions[0] for role, positions in found.items() if positions}
     if not (times := times or [i for i, cell in enumerate(first_row) if is_stamp(cell)][:1]):
         raise AceformerError(f"there is no date or time column among {listing(names)}. Name that column 'time'.")
-    return Columns(tuple(names), roles | time_roles(times, keys, first_row))
+    cells = ["00:00" if re.match(VAGUE, cell) and not is_stamp(cell) else cell for cell in first_row]
+    return Columns(tuple(names), roles | time_roles(times, keys, cells))
 
 
 def _find_layout(text: str) -> Layout:
@@ -109,9 +111,8 @@ def _find_layout(text: str) -> Layout:
         raise AmbiguousError(f"no rows with a date were found in the first {limits.MAX_HEAD} lines.")
     known = [len(KNOWN.intersection(map(simplified, row))) for row in rows[: events[-1]]]
     header = known.index(max(known)) if any(known) else None
-    # A time of day shows which column holds it, where "All Day" does not.
     below = [rows[i] for i in events if header is None or i > header]
-    first = next((row for row in below if re.search(r"\d:\d", "".join(row))), below[0])
+    first = next((row for row in below if re.search(r"\d:\d", "".join(row))), below[0])  # a holiday's time is empty
     names = _unnamed_columns(first) if header is None else rows[header]
     columns = _find_columns((names + [""] * len(first))[: len(first)], first)
     return Layout(separator, events[0] if header is None else header + 1, columns, headerless=header is None)

@@ -42,7 +42,7 @@ def lack_fixed_length(rows: Values) -> bool:
         return False
     close = rows["close"]
     body, span = np.abs(close - rows["open"]), rows.get("high", close) - rows.get("low", close)
-    sizes = [np.rint(size / close[0] * 1e7) for size in (body, span)]  # without the noise of rounding
+    sizes = [np.rint(size / np.fmax(close[0], 1e-20) * 1e7) for size in (body, span)]  # without the noise of rounding
     sizes += [np.where(rows[role] > 1, rows[role], 0) for role in ("volume", "tick_volume") if role in rows]
     alike = [np.median(size) > 0 and _share_of_commonest(size) >= 0.9 for size in sizes]
     if _share_of_commonest(steps[steps > 0]) < 0.4:

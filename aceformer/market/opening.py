@@ -27,14 +27,14 @@ class OpeningTimes:
         local = np.sort(local)
         self._last_moments = stamped != "open" and are_last_moments(local)
         self._step = infer_timeframe(self._rounded(local)) or 0
-        self._midnights = bool((local % DAY == 0).all())
-        month_ends = self._step == MONTH and _most(period_start(local + 5 * DAY, MONTH) > local)
+        midnights = bool((local % DAY == 0).all())  # a month can open on the evening before, in another zone
+        month_ends = self._step == MONTH and midnights and _most(period_start(local + 5 * DAY, MONTH) > local)
         self._closing = stamped == "close" or (stamped is None and (self._last_moments or month_ends))
         if self._step >= DAY and (self._closing or zoned):  # old history may be daily, and the rest finer
             self._step = min(self._step, *(infer_timeframe(np.sort(self._rounded(part))) or MONTH for part in whole))
         # A date names a whole day. So does a midnight on which no week or month ends.
         self._whole_days = (
-            self._step >= DAY and self._midnights and (dates_alone or month_ends or _fridays(local, self._step))
+            self._step >= DAY and midnights and (dates_alone or month_ends or _fridays(local, self._step))
         )
         if self._closing and not self._step:
             raise TooShortError("it has one closing time, which does not show when that bar opened. Export more.")

@@ -1,11 +1,25 @@
 """What a user can say about a file that the file does not say itself."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Real
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from aceformer.errors import AceformerError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+LISTS = ("columns", "features", "context", "symbols")  # a lone name counts as a list of one
+KINDS: dict[str, tuple[Any, str]] = {
+    **dict.fromkeys(("timeframe", "date_format", "decimal", "stamped", "clock", "encoding"), (str, "text")),
+    **dict.fromkeys(("columns", "features", "symbols"), (str, "names")),
+    "context": (str | PathLike, "files (give DataFrames to the function, as `context`)"),
+    "point": (Real, "a number"),
+    "adjusted": (bool, "True or False"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +41,15 @@ class ReadOptions:
     encoding: str | None = None  # of a text file: "cp1250", "gbk"
 
     def __post_init__(self) -> None:
-        for name in ("columns", "features", "context", "symbols"):  # a lone string would be taken letter by letter
-            if isinstance(value := getattr(self, name), str | Path):
-                parts = [part.strip() for part in str(value).split(",")] if name == "columns" else [value]
-                object.__setattr__(self, name, tuple(parts))
+        for name, (kind, wanted) in KINDS.items():
+            value = getattr(self, name)
+            if value is None and getattr(ReadOptions, name) is None:
+                continue
+            if name in LISTS:
+                if name == "columns" and isinstance(value, str):
+                    value = [part.strip() for part in value.split(",")]
+                lone = isinstance(value, str) or not isinstance(value, Iterable) or hasattr(value, "columns")
+                object.__setattr__(self, name, (value,) if lone else tuple(value))
+            for item in getattr(self, name) if name in LISTS else [value]:
+                if not isinstance(item, kind):
+                    raise AceformerError(f"ReadOptions: `{name}` takes {wanted}, not a {type(item).__name__}.")

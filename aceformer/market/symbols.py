@@ -1,5 +1,6 @@
 """A long table, which holds several instruments under a symbol column, as one source for each."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
@@ -37,7 +38,7 @@ class Symbols:
 
     def find(self, wanted: Iterable[str]) -> list[int]:
         """The numbers of those that have come."""
-        return [self._numbers[key] for name in wanted if (key := name.strip().casefold()) in self._numbers]
+        return [self._numbers[key] for name in wanted if (key := _key(name)) in self._numbers]
 
     def check(self, wanted: Iterable[str]) -> None:
         for name in wanted:
@@ -47,12 +48,12 @@ class Symbols:
                 )
 
     def _number(self, name: str) -> int:
-        if name and name.casefold() not in self._numbers:
+        if name and _key(name) not in self._numbers:
             if len(self.names) == limits.MAX_SYMBOLS:
                 raise AceformerError(f"it has more than {limits.MAX_SYMBOLS:,} symbols, which is the limit.")
-            self._numbers[name.casefold()] = len(self.names)
+            self._numbers[_key(name)] = len(self.names)
             self.names.append(name)
-        return self._numbers.get(name.casefold(), -1)
+        return self._numbers.get(_key(name), -1)
 
 
 class Pick:
@@ -71,7 +72,7 @@ class Pick:
         if "symbol" not in batch.cells:
             return batch
         numbers, found = self._symbols.of(batch), self._symbols.find(self._wanted)
-        if len({name.strip().casefold() for name in self._wanted}) > 1:
+        if len({_key(name) for name in self._wanted}) > 1:
             raise SeveralSymbolsError(f"--symbol names several instruments ({listing(self._wanted)}). Give one here.")
         if self._wanted:
             return batch.take(np.flatnonzero(np.isin(numbers, found)))
@@ -134,3 +135,7 @@ def without_empty_columns(source: Source) -> Source:
             break
     roles = {role: position for role, position in source.columns.roles.items() if role not in empty}
     return replace(source, columns=replace(source.columns, roles=roles))
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()

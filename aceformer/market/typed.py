@@ -20,7 +20,7 @@ BATCH = 1 << 16  # rows of a file at a time
 
 def frame_source(frame: pd.DataFrame, schema: Schema) -> Source:
     if not isinstance(frame, pd.DataFrame):
-        raise AceformerError(f"it is a {type(frame).__name__}. Give a pandas DataFrame with a time and a close.")
+        raise AceformerError(f"it is a {type(frame).__name__}. Give a pandas DataFrame.")
     levels = [[str(name) for name in frame.columns.get_level_values(i)] for i in range(frame.columns.nlevels)]
     names = _renamed(max(levels, key=lambda level: len(known_roles(level))), schema)  # yfinance adds a ticker level
     values = [frame.iloc[:, i] for i in range(len(names))]

@@ -3,8 +3,9 @@
 # Names are compared without case, accents, punctuation or a unit in brackets. Where a file has several names for one
 # role, the earliest here wins.
 ALIASES = {
-    "time": "timeopen opentime openingtime opendatetime opentimestamp klineopentime starttime timestart periodstart "
-    "timeperiodstart windowstart barstart candlebegintime start begin "  # these name the open, so they come first
+    # Names of the open come first. Beside a period's start, a "time open" is that of its first trade.
+    "time": "periodstart timeperiodstart windowstart barstart timeopen opentime openingtime opendatetime "
+    "opentimestamp klineopentime starttime timestart candlebegintime start begin "
     "timemsc datetime timestamp gmttime localtime timeutc utctime utc transacttime tsevent time unix unixtimestamp "
     "unixtime epoch ts t date tradedate tradingdate observationdate dtyyyymmdd day hour "
     "时间 時間 交易时间 日時 日期 交易日期 交易日 日付 날짜 일자",
@@ -25,7 +26,7 @@ ALIASES = {
     "tick_volume": "tickvolume tickvol tickqty ticks tradecount numberoftrades trades count",
     "spread": "spread",
     "symbol": "symbol ticker instrument pair tscode secid 股票代码 证券代码 代码",
-    "label": "name code stock stockcode stockname company security asset coin market uniqueid instrumentid permno isin "
+    "label": "name code stock stockcode stockname company security asset coin uniqueid instrumentid permno isin "
     "股票名称 名称",  # the symbol, where no other column is
     "ask_open": "askopen openask asko",
     "ask_high": "askhigh highask askh",

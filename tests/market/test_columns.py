@@ -73,6 +73,8 @@ def test_ask_columns_give_the_spread_at_the_open(bid, ask, table, read):
 def test_a_bid_and_an_ask_beside_the_close(table, read):
     bars = read(table.assign(bid=table["close"] - 0.25, ask=table["close"] + 0.25).to_csv())
     assert_same(bars, table.assign(spread=0.5))
+    bars = read(table.rename(columns={"close": "Bid Close"}).assign(ask=table["close"] + 0.5).to_csv())
+    assert_same(bars, table.assign(spread=0.5))
 
 
 def test_likely_columns_that_are_passed_over_are_named(table, read):

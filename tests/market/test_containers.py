@@ -5,6 +5,7 @@ import io
 import json
 import zipfile
 
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -154,3 +155,11 @@ def test_documents_past_the_limit_are_refused(table, read, monkeypatch):
     for kind in "json lists", "xlsx":
         with pytest.raises(AceformerError, match="limit for JSON and workbooks"):
             read(SAVED[kind](table))
+
+
+def test_a_workbook_with_its_date_and_time_in_two_cells(table, read):
+    book = openpyxl.Workbook()
+    for row in [("Date", "Time", "Close"), *((time.date(), time.time(), c) for time, c in table["close"].items())]:
+        book.active.append(row)
+    book.save(file := io.BytesIO())
+    assert read(file.getvalue()).table.equals(table[["close"]])

@@ -97,3 +97,10 @@ def test_refusals(content, message, calendar):
 def test_an_unknown_clock_is_refused(make_bars):
     with pytest.raises(AceformerError, match="--clock 'Mars/Olympus' is not a clock"):
         bars_from_frame(make_bars(), ReadOptions(clock="Mars/Olympus"))
+
+
+def test_a_frame_with_events_at_no_set_hour():
+    days, hours = ["2024-01-01", "2024-01-05", "2024-03-21"], ["All Day", "13:30", "12:00"]
+    found = read_calendar(ReadOptions(events=pd.DataFrame({"date": days, "time": hours})), utc=False)
+    assert listed(found)[0] == TIMES
+    assert found.warnings == ("Events: Rows without a time, skipped: 1 (first at row 1).",)

@@ -19,7 +19,7 @@ def closes(bars):
     ("columns", "stamped"),
     [
         ({"timestamp": "last ms", "timeClose": "last ms", "timeOpen": "open"}, None),
-        ({"timestamp": "close", "period_start": "open"}, None),
+        ({"time_open": "last ms", "period_start": "open"}, None),
         ({"timestamp": "last ms"}, None),
         ({"close_time": "close"}, None),
         ({"Bar End (UTC)": "close"}, None),
@@ -127,3 +127,8 @@ def test_a_zones_name_after_the_time(spelling, newest_first, make_bars, read):
 def test_a_zone_that_stands_for_several_is_refused(make_bars, read):
     with pytest.raises(AceformerError, match=r"line 2: .*CST.*stands for several"):
         read(make_bars().to_csv(date_format="%F %T CST"))
+
+
+def test_months_that_open_on_the_evening_before_stay(make_bars):
+    table = make_bars(step="MS").shift(freq="-2h")
+    assert bars_from_frame(table).table.index.equals(table.index)

@@ -193,3 +193,11 @@ def test_missing_file_and_folder(tmp_path):
 def test_a_lone_name_counts_as_a_list_of_one():
     given = ReadOptions(columns="time, close", features="mood", context="index.csv")
     assert (given.columns, given.features, given.context) == (("time", "close"), ("mood",), ("index.csv",))
+
+
+@pytest.mark.parametrize(
+    "given", [{"point": "0.1"}, {"timeframe": 5}, {"symbols": [7203]}, {"context": pd.DataFrame()}, {"adjusted": "no"}]
+)
+def test_options_of_a_wrong_type_are_named(given):
+    with pytest.raises(AceformerError, match=f"`{next(iter(given))}` takes"):
+        ReadOptions(**given)

@@ -41,7 +41,7 @@ def test_each_symbol_equals_its_own_file(kind, order, tables, tmp_path, monkeypa
 def test_picks(tables):
     table = long(tables)
     assert list(symbols_from_frame(table, ReadOptions(symbols=("rate", "GOLD")))) == ["RATE", "Gold"]
-    assert list(symbols_from_frame(table, ReadOptions(symbols="gold"))) == ["Gold"]
+    assert list(symbols_from_frame(table, ReadOptions(symbols="ｇｏｌｄ "))) == ["Gold"]
     for symbols in (), ("gold", "rate"):
         with pytest.raises(AceformerError, match=r"several instruments.*--symbol|--symbol names several"):
             bars_from_frame(table, ReadOptions(symbols=symbols))
