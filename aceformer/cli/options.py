@@ -57,9 +57,15 @@ def reading_options(
     columns: Annotated[str | None, text("NAMES", "The file's columns in order, with commas; - skips one.")] = None,
     date_format: Annotated[str | None, text("CODES", "How dates are written, such as %d/%m/%Y.")] = None,
     decimal: Annotated[str | None, text(".|,", "The decimal mark.")] = None,
+    encoding: Annotated[str | None, text("NAME", "The encoding of a text file, such as cp1250.")] = None,
     point: Annotated[float | None, Option(help="The price step in which a MetaTrader spread is counted.")] = None,
+    stamped: Annotated[str | None, text("open|close", "Which end of a bar its time names.")] = None,
+    adjusted: Annotated[bool, Option("--adjusted", help="Use the file's prices adjusted for splits.")] = False,
     feature: Annotated[list[str] | None, text("COLUMN", "A further column of the file, as input. Repeats.")] = None,
     context: Annotated[list[Path] | None, text("FILE", "Another instrument's file, as input. Repeats.")] = None,
+    symbol: Annotated[list[str] | None, text("NAME", "An instrument to take from a file of several. Repeats.")] = None,
+    events: Annotated[Path | None, text("FILE", "Scheduled news: times, and perhaps names and currencies.")] = None,
+    clock: Annotated[str | None, text("ZONE", "The clock of a file without offsets: Europe/London, NY+7.")] = None,
 ) -> ReadOptions:
     names = None if columns is None else tuple(name.strip() for name in columns.split(","))
     return ReadOptions(
@@ -67,9 +73,15 @@ def reading_options(
         columns=names,
         date_format=date_format,
         decimal=decimal,
+        encoding=encoding,
         point=point,
+        stamped=stamped and stamped.lower(),
+        adjusted=adjusted,
         features=tuple(feature or ()),
         context=tuple(context or ()),
+        symbols=tuple(symbol or ()),
+        events=events,
+        clock=clock,
     )
 
 
