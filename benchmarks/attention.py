@@ -12,7 +12,7 @@ import torch
 from torch.nn import functional as F
 
 from aceformer.compute.device import Device
-from aceformer.compute.engine import Plan
+from aceformer.compute.engine import EngineConfig
 from aceformer.compute.graph import Graph, Tensor
 from aceformer.model.architecture import PAPER, Architecture
 from aceformer.model.network import Network
@@ -69,9 +69,9 @@ def _cross_attention(bars: int) -> Graph:
 
 
 def _step(device: Device, graph: Graph, batch: int) -> Contender:
-    plan = Plan(batch=batch, capacity=batch)
+    config = EngineConfig(batch=batch, capacity=batch)
     samples = np.random.default_rng(0).standard_normal((batch, graph.sample_size), np.float32)
-    return training(loaded_engine(device, graph, plan, graph.initial_weights(0), samples), plan)
+    return training(loaded_engine(device, graph, config, graph.initial_weights(0), samples), config)
 
 
 def _history_step(device: Device, bars: int) -> Contender:
@@ -80,10 +80,10 @@ def _history_step(device: Device, bars: int) -> Contender:
     network = Network(shape, CHANNELS, np.linspace(-1.6, 1.6, 7)[:, None].repeat(shape.horizon, 1), 6)
     inputs = {name: rng.random((BATCH, x.rows, x.length)) for name, x in network.inputs.items()}
     inputs |= {"origin": bars + np.arange(BATCH)[:, None, None], "visible": np.array(bars)}
-    plan = Plan(batch=BATCH, capacity=BATCH, series=(bars + BATCH, 6))
-    engine = loaded_engine(device, network, plan, network.initial_weights(0), network.pack_samples(inputs))
-    engine.store_series(0, rng.standard_normal(plan.series))
-    return training(engine, plan)
+    config = EngineConfig(batch=BATCH, capacity=BATCH, series=(bars + BATCH, 6))
+    engine = loaded_engine(device, network, config, network.initial_weights(0), network.pack_samples(inputs))
+    engine.store_series(0, rng.standard_normal(config.series))
+    return training(engine, config)
 
 
 def _torch_cross_attention(bars: int, place: str, project: bool) -> Contender:

@@ -23,7 +23,7 @@ def cases(device: Device) -> Iterator[dict]:
     for case, (shape, batch) in TRAINING_CASES.items():
         work, place = Workload(shape, batch), place_for(device)
         peers = {variant.name(place): torch_training(work, variant, place) for variant in VARIANTS}
-        times = interleaved({"ours": training(work.engine(device), work.plan), **peers})
+        times = interleaved({"ours": training(work.engine(device), work.config), **peers})
         yield against_best(case, device.name, times) | differences
     work, place = Workload(PAPER, 1), place_for(device)
     engine, sample = work.engine(device), work.samples[:1]
@@ -57,10 +57,10 @@ def torch_training(work: Workload, variant: Variant, place: str) -> Contender:
     window, target = _positions_first(work.window, place), _positions_first(work.target, place)
 
     def step() -> None:
-        batch = torch.randint(len(window), (work.plan.batch,), device=place)
+        batch = torch.randint(len(window), (work.config.batch,), device=place)
         optimiser.zero_grad()
         loss(window[batch], target[batch]).backward()
-        torch.nn.utils.clip_grad_norm_(parameters, work.plan.clip, foreach=True)
+        torch.nn.utils.clip_grad_norm_(parameters, work.config.clip, foreach=True)
         optimiser.step()
 
     return queued(step, place)

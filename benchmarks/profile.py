@@ -58,7 +58,7 @@ def flop(instruction: Instruction) -> int:
 def instruction_times(engine: OpenCLEngine, queue: cl.CommandQueue) -> np.ndarray:
     player, times, scale = engine.training.passes, [], 1.0
     if not engine.shared.tuning.gpu:  # a short run on one core is far steadier
-        player.launches[0].size, scale = 1, engine.plan.batch / player.slots / 2
+        player.launches[0].size, scale = 1, engine.config.batch / player.slots / 2
         player.launches[0].set(player.COUNT, 2, 1)
     for launch in player.launches:
         first, end = launch.arguments[1:3]
@@ -78,7 +78,7 @@ def main() -> None:
     device, work = open_device(options.device), Workload(*TRAINING_CASES[options.case])
     engine = work.engine(device)
     assert isinstance(engine, OpenCLEngine), "the profile needs an OpenCL device"
-    training(engine, work.plan)(2)
+    training(engine, work.config)(2)
     trainer = engine.training
     queue = cl.CommandQueue(engine.runtime.context, properties=cl.command_queue_properties.PROFILING_ENABLE)
 
@@ -86,7 +86,7 @@ def main() -> None:
     for instruction, ms in zip(trainer.passes.instructions, instruction_times(engine, queue), strict=True):
         times[instruction.operation] += ms
         calls[instruction.operation] += 1
-        work_done[instruction.operation] += work.plan.batch * flop(instruction)
+        work_done[instruction.operation] += work.config.batch * flop(instruction)
     for name in ("sum_gradients", "adamw"):
         times[name], calls[name] = milliseconds(getattr(trainer, name), queue), 1
 

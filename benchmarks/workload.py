@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from aceformer.compute.device import Device
-from aceformer.compute.engine import Engine, Plan, State
+from aceformer.compute.engine import Engine, EngineConfig, State
 from aceformer.compute.graph import Graph
 from aceformer.model.architecture import PAPER, Architecture
 from aceformer.model.network import Network
@@ -23,27 +23,27 @@ TRAINING_CASES = {
 class Workload:
     def __init__(self, shape: Architecture, batch: int) -> None:
         rng = np.random.default_rng(0)
-        self.shape, self.plan = shape, Plan(batch=batch, capacity=4 * batch)
+        self.shape, self.config = shape, EngineConfig(batch=batch, capacity=4 * batch)
         self.quantiles = np.linspace(-1.6, 1.6, 7)[:, None].repeat(shape.horizon, 1)
         self.network = Network(shape, CHANNELS, self.quantiles)
         self.weights = self.network.initial_weights(0)
         self.weights += rng.normal(0, 0.02, len(self.weights))  # a head of zeros would make all gradients zero
-        self.window = rng.standard_normal((self.plan.capacity, CHANNELS, shape.length), np.float32)
-        self.target = rng.standard_normal((self.plan.capacity, 2, shape.horizon), np.float32)
+        self.window = rng.standard_normal((self.config.capacity, CHANNELS, shape.length), np.float32)
+        self.target = rng.standard_normal((self.config.capacity, 2, shape.horizon), np.float32)
         self.target[:, 1] = 1 / shape.horizon
         self.samples = self.network.pack_samples({"window": self.window, "target": self.target})
 
     def engine(self, device: Device) -> Engine:
-        return loaded_engine(device, self.network, self.plan, self.weights, self.samples)
+        return loaded_engine(device, self.network, self.config, self.weights, self.samples)
 
 
-def loaded_engine(device: Device, graph: Graph, plan: Plan, weights: np.ndarray, samples: np.ndarray) -> Engine:
-    engine = device.engine(graph, plan)
+def loaded_engine(device: Device, graph: Graph, config: EngineConfig, weights: np.ndarray, samples: np.ndarray) -> Engine:
+    engine = device.engine(graph, config)
     engine.load(State.fresh(weights))
     engine.store_samples(0, samples)
     return engine
 
 
-def training(engine: Engine, plan: Plan) -> Contender:
+def training(engine: Engine, config: EngineConfig) -> Contender:
     rng = np.random.default_rng(1)
-    return lambda steps: engine.train(rng.integers(0, plan.capacity, (steps, plan.batch)), np.full(steps, RATE))
+    return lambda steps: engine.train(rng.integers(0, config.capacity, (steps, config.batch)), np.full(steps, RATE))

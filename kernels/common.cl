@@ -76,7 +76,7 @@ typedef struct {
 #if GPU  // 64-bit sums are slow there
 #define AT(t, row, at) ((t).memory[(uint)((t).start + (row) * (t).stride + (at))])
 #else
-#define AT(t, row, at) ((t).memory + (t).start + (long)(row) * (t).stride)[at]
+#define AT(t, row, at) (((t).memory + (t).start + (long)(row) * (t).stride)[at])
 #endif
 #define WIDE_AT(t, row, at) (*(global wide *)&AT(t, row, at))
 #define VEC_AT(t, row, at) (*(global vec *)&AT(t, row, at))

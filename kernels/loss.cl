@@ -1,25 +1,50 @@
-// Huber loss of the point forecast plus pinball loss of point + exp(log scale) × quantiles, for each step.
-// `slopes` [2, steps] are its derivatives by the point and by the log scale.
+// The Huber loss of a point forecast plus the pinball loss of its quantiles, for each step. `Graph.forecast_loss`
+// describes the tensors.
 
-OPERATION forecast_loss(Team *team, In head, In target, In quantiles, In levels, Out y, Out slopes, float point_weight,
-                        float huber) {
-    FOR_EACH(only, 1, step, y.length, 1) {
-        float miss = AT(target, 0, step) - AT(head, 0, step), scale = exp(AT(head, 1, step));
-        float pull = clamp(miss, -huber, huber), pinball = 0, by_point = 0, by_scale = 0;
-        for (int level = 0; level < quantiles.rows; level++) {
-            float offset = scale * AT(quantiles, level, step), side = AT(levels, 0, level) - (miss < offset);
-            pinball += side * (miss - offset);
-            by_point += side;
-            by_scale += side * offset;
+enum { LEVEL, OUTCOME, SHARE, LEAN };  // the rows of `levels`
+
+INLINE vec gated(In gate, int step, vec x) { return gate.rows ? x * VEC_AT(gate, 0, step) : x; }
+
+INLINE vec spread(In head, int row, int step) {
+    vec power = M_LOG2E_F * VEC_AT(head, row, step);
+    return power2(AT_MOST(power, (vec)126));
+}
+
+// misses [quantiles, steps]: each outcome less its quantile.
+OPERATION forecast_misses(Team *team, In head, In target, In basis, In levels, In gate, Out misses) {
+    FOR_EACH(quantile, misses.rows, step, misses.length, LANES) {
+        vec price = AT(levels, LEAN, quantile) * gated(gate, step, VEC_AT(head, 0, step));
+        for (int row = 1; row < head.rows; row++)
+            price += spread(head, row, step) * VEC_AT(basis, quantile * (head.rows - 1) + row - 1, step);
+        VEC_AT(misses, quantile, step) = VEC_AT(target, (int)AT(levels, OUTCOME, quantile), step) - price;
+    }
+}
+
+// `slopes` are the loss's derivatives by the head's rows. Row 0, the point's, also gives the loss.
+OPERATION forecast_loss(Team *team, In head, In target, In basis, In levels, In gate, In misses, Out y, Out slopes,
+                        float point_weight, float huber) {
+    FOR_EACH(row, slopes.rows ? head.rows : 1, step, y.length, LANES) {
+        vec pinball = 0, slope = 0, weight = VEC_AT(target, target.rows - 1, step);
+        for (int quantile = 0; quantile < misses.rows; quantile++) {
+            vec miss = VEC_AT(misses, quantile, step);
+            vec side = AT(levels, SHARE, quantile) * (AT(levels, LEVEL, quantile) - (miss < 0 ? (vec)1 : (vec)0));
+            pinball += side * miss;
+            slope += side * (row ? VEC_AT(basis, quantile * (head.rows - 1) + row - 1, step)
+                                 : (vec)AT(levels, LEAN, quantile));
         }
-        float weight = AT(target, 1, step);
-        AT(y, 0, step) = weight * (point_weight * pull * (miss - pull / 2) + pinball / quantiles.rows);
-        if (!slopes.rows) continue;
-        AT(slopes, 0, step) = -weight * (by_point / quantiles.rows + point_weight * pull);
-        AT(slopes, 1, step) = -weight * by_scale / quantiles.rows;
+        if (row) {
+            slope *= spread(head, row, step);
+        } else {
+            vec miss = VEC_AT(target, 0, step) - gated(gate, step, VEC_AT(head, 0, step));
+            vec pull = clamp(miss, -huber, huber);
+            VEC_AT(y, 0, step) = weight * (point_weight * pull * (miss - pull / 2) + pinball);
+            slope = gated(gate, step, slope + point_weight * pull);
+        }
+        if (slopes.rows) VEC_AT(slopes, row, step) = -weight * slope;
     }
 }
 
 OPERATION forecast_loss_backward(Team *team, In dy, In slopes, Sum dhead) {
-    FOR_EACH(row, 2, step, dy.length, 1) deposit_one(dhead, row, step, AT(dy, 0, step) * AT(slopes, row, step));
+    FOR_EACH(row, slopes.rows, step, dy.length, WIDE)
+        deposit(dhead, row, step, WIDE_AT(dy, 0, step) * WIDE_AT(slopes, row, step));
 }

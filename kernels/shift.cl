@@ -1,4 +1,4 @@
-// Moving along the positions: a convolution's taps, and taking the last positions.
+// Moving along the positions: a convolution's taps, taking the last positions, and joining two tensors.
 
 // The positions from `from` on, zero outside the row.
 INLINE wide shifted(In x, int row, int from) {

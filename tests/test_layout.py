@@ -6,7 +6,7 @@ from pathlib import Path
 import aceformer
 
 LAYERS = ("cli", "api", "workflows", "report", "evaluation", "trading", "model", "features", "compute", "market")
-BASE = ("arguments", "files", "errors", "version")
+BASE = ("progress", "arguments", "files", "errors", "version")
 ROOT = Path(aceformer.__file__).parent
 
 

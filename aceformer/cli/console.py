@@ -2,11 +2,13 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 import typer
+
+from aceformer.progress import Progress
 
 if TYPE_CHECKING:
     from aceformer.compute.device import Device
@@ -35,7 +37,7 @@ def announce_device(choice: str | None) -> "Device":
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[..., None]]:
+def progress_bar(label: str) -> Iterator[Progress]:
     """Gives `show(share, status="")`, for the share done from 0 to 1. A log gets a line now and then instead."""
     started = logged = time.monotonic()
     bar = None
@@ -54,11 +56,12 @@ def progress_bar(label: str) -> Iterator[Callable[..., None]]:
         elif now - started >= QUIET_SECONDS:
             if bar is None:
                 from rich.console import Console
-                from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+                from rich.progress import BarColumn, TextColumn, TimeRemainingColumn
+                from rich.progress import Progress as Display
 
                 name, details = TextColumn(label, markup=False), TextColumn("left  {task.description}", markup=False)
                 columns = name, BarColumn(20), TimeRemainingColumn(compact=True), details
-                bar = stack.enter_context(Progress(*columns, console=Console(stderr=True), transient=True))
+                bar = stack.enter_context(Display(*columns, console=Console(stderr=True), transient=True))
                 bar.add_task(status, total=1)
             bar.update(bar.task_ids[0], completed=share, description=status)
 

@@ -9,7 +9,6 @@ import typer
 from aceformer.cli.console import announce_device, note, progress_bar, warn
 from aceformer.cli.files import check_writable, read_data
 from aceformer.cli.options import Data, DeviceChoice, Group, Out, reading_options, text
-from aceformer.errors import AceformerError
 from aceformer.market.options import ReadOptions
 
 FURTHER_INPUTS = ("feature", "context", "events", "clock")
@@ -38,16 +37,16 @@ def denoise(
 ) -> None:
     """Denoise a file's closes, with a picture."""
     from aceformer.workflows import denoise as workflow
+    from aceformer.workflows.outputs import input_files, protect_inputs
 
     options = workflow.DenoiseOptions(method.lower(), seed, causal, window, lag)
-    if data.resolve() == (out / workflow.TABLE_FILE).resolve():
-        raise AceformerError(f"The result would replace {data}. Choose another --out.")
+    protect_inputs(input_files([data], reading), out, (workflow.TABLE_FILE, workflow.PAGE_FILE))
     check_writable("--out", out)
     bars = read_data(data, reading)
     warn(bars.warnings)
     opened = announce_device("numpy" if options.method == "ceemdan" else device)  # EMD-signal runs on NumPy
     with progress_bar("Denoising") as show:
-        result = workflow.denoise(bars, options, opened, lambda done, total: show(done / total))
+        result = workflow.denoise(bars, options, opened, show)
     warn(result.warnings)
     for path in workflow.write_denoised(result, out):
         typer.echo(path)

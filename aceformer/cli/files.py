@@ -1,10 +1,12 @@
 """Opening what a command was given."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from aceformer.cli.console import progress_bar
+from aceformer.cli.options import ModelChoice
 from aceformer.errors import AceformerError
 from aceformer.market.options import ReadOptions
 
@@ -33,9 +35,26 @@ def read_data(data: Path, reading: ReadOptions) -> "Bars":
         return read_bars(data, reading, show)
 
 
-def read_model_and_data(model_file: Path, data: Path, reading: ReadOptions) -> tuple["Model", "Bars"]:
-    from aceformer.model.model import Model
+def read_all(files: Sequence[Path], reading: ReadOptions) -> dict[str, "Bars"]:
+    """Every instrument in these files, or those that --symbol picks."""
+    from aceformer.market.read import read_symbols
+    from aceformer.workflows.instruments import name_files, read_instruments
+
+    def read(file: Path) -> dict[str, "Bars"]:
+        with progress_bar(f"Reading {file.name}" if len(files) > 1 else "Reading") as show:
+            return read_symbols(file, reading, show)
+
+    return read_instruments(name_files(files), read)
+
+
+def open_model(choice: ModelChoice) -> "Model":
+    from aceformer.workflows.inputs import chosen_model
+
+    return chosen_model(*choice)
+
+
+def read_model_and_data(choice: ModelChoice, data: Path, reading: ReadOptions) -> tuple["Model", "Bars"]:
     from aceformer.workflows.inputs import read_for
 
-    model = Model.load(model_file)
+    model = open_model(choice)
     return model, read_for(model, lambda options: read_data(data, options), reading)

@@ -2,28 +2,59 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from aceformer.cli.console import progress_bar, warn
-from aceformer.cli.options import Data, Json, ReadingOptions
+from aceformer.cli.models import model_lines
+from aceformer.cli.options import Json, ReadingOptions
+from aceformer.errors import AceformerError
+from aceformer.market.options import ReadOptions
 
 VOLUMES = {"volume": "real volume", "tick_volume": "tick volume", None: "none that is complete enough to use"}
 
 
-def inspect(data: Data, reading: ReadingOptions, as_json: Json = False) -> None:
-    """Show what was read from a file: columns, time frame, span, gaps and cleaning."""
-    from aceformer.market.survey import survey
-
-    with progress_bar("Reading") as show:
-        facts = survey(data, reading, show)
+def inspect(
+    reading: ReadingOptions,
+    data: Annotated[Path | None, typer.Argument(metavar="DATA", help="A file of bars or ticks, or a model.")] = None,
+    pretrained: Annotated[bool, typer.Option("--pretrained", help="Describe the shipped model.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show what was read from a file: columns, time frame, span, gaps and cleaning. Or describe a model."""
+    if pretrained == (data is not None):
+        raise AceformerError("Give either a file, DATA, or --pretrained. (See `aceformer inspect --help`.)")
+    facts = _model_facts(data) if data is None or _is_model(data) else _data_facts(data, reading)
     if as_json:
         typer.echo(json.dumps(facts, indent=2))
     else:
-        for label, value in _lines(facts):
+        for label, value in (model_lines if facts["kind"] == "model" else _lines)(facts):
             typer.echo(f"{label:<12}{value}")
-    warn(facts["warnings"])
+        if facts.get("credits"):
+            typer.echo(f"\n{facts['credits']}", nl=False)
+    warn(facts.get("warnings", ()))
+
+
+def _is_model(path: Path) -> bool:
+    from aceformer.model.container import is_ours
+
+    return path.suffix.lower() == ".safetensors" or (path.is_file() and is_ours(path))
+
+
+def _model_facts(path: Path | None) -> dict[str, Any]:
+    from aceformer.model.base import shipped
+    from aceformer.model.description import describe
+    from aceformer.model.model import Model
+
+    return describe(Model.load(path) if path else shipped())
+
+
+def _data_facts(path: Path, reading: ReadOptions) -> dict[str, Any]:
+    from aceformer.market.survey import survey
+
+    with progress_bar("Reading") as show:
+        return survey(path, reading, show)
 
 
 def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -9,7 +9,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -18,6 +18,9 @@ from aceformer.model.architecture import ACTIVATIONS, ATTENTIONS, Architecture
 from aceformer.model.settings import DENOISERS, Settings
 from aceformer.trading.costs import Costs
 from aceformer.trading.policy import Policy
+
+DEFAULT_MODEL = Path("model.safetensors")
+Pretrained = Annotated[bool, Option("--pretrained", help="Use the shipped model, with no training.")]
 
 
 @dataclass(frozen=True)
@@ -101,9 +104,28 @@ def model_options(
     epochs: Annotated[int | None, Option(help="Most passes over the data.  [default: by its size]")] = Settings.epochs,
     batch_size: Annotated[int, Option(help="Windows per training step.")] = Settings.batch_size,
     learning_rate: Annotated[float, Option(help="AdamW's peak learning rate.")] = Settings.learning_rate,
+    weight_decay: Annotated[float, Option(help="AdamW's pull on the weights, towards zero.")] = Settings.weight_decay,
+    validation: Annotated[float, Option(help="The newest share of bars, which picks the epoch.")] = Settings.validation,
+    augment: Annotated[float, Option(help="The share of windows with columns hidden.")] = Settings.augment,
     seed: Annotated[int, Option(help="The same seed on the same device gives the same model.")] = Settings.seed,
 ) -> Settings:
-    return Settings.of(**locals())
+    settings = Settings.of(**locals())
+    settings.check_size()
+    return settings
+
+
+class ModelChoice(NamedTuple):
+    file: Path | None
+    pretrained: bool
+    horizon: int | None
+
+
+def model_choice(
+    model: Annotated[Path | None, text("FILE", f"The model file.  [default: {DEFAULT_MODEL}]")] = None,
+    pretrained: Pretrained = False,
+    horizon: Annotated[int | None, Option(help="With --pretrained: bars ahead, up to 24.  [default: 5]")] = None,
+) -> ModelChoice:
+    return ModelChoice(model or (None if pretrained else DEFAULT_MODEL), pretrained, horizon)
 
 
 def cost_options(
@@ -132,15 +154,18 @@ def policy_options(
 
 ReadingOptions = Annotated[ReadOptions, Group(reading_options)]
 ModelOptions = Annotated[Settings, Group(model_options)]
+WhichModel = Annotated[ModelChoice, Group(model_choice)]
 CostOptions = Annotated[Costs, Group(cost_options)]
 PolicyOptions = Annotated[Policy, Group(policy_options)]
 
-DEFAULT_MODEL = Path("model.safetensors")
-
 Data = Annotated[Path, Argument(metavar="DATA", help="A file of bars or ticks.", show_default=False)]
-ModelFile = Annotated[Path, text("FILE", "The model file.", "--model")]
+ManyData = Annotated[list[Path], Argument(metavar="DATA...", help="Files of bars or ticks.", show_default=False)]
+FromScratch = Annotated[bool, Option("--from-scratch", help="Start from random weights, not the pretrained ones.")]
+Base = Annotated[Path | None, text("FILE", "Start from this model's weights.", "--base")]
 Out = Annotated[Path, text("DIR", "The folder for the report and its tables.", "--out")]
-From = Annotated[str | None, text("TIME", "The first bar.  [default: the one after the model's last]", "--from")]
+From = Annotated[
+    str | None, text("TIME", "The first bar.  [default: after the model's last; pretrained: after 80%]", "--from")
+]
 To = Annotated[str | None, text("TIME", "The last bar.  [default: the file's last]", "--to")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 DeviceChoice = Annotated[

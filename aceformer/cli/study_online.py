@@ -10,18 +10,17 @@ import typer
 from typer import Option
 
 from aceformer.cli.console import announce_device, note, progress_bar, warn
-from aceformer.cli.files import read_model_and_data
+from aceformer.cli.files import open_model, read_model_and_data
 from aceformer.cli.options import (
-    DEFAULT_MODEL,
     CostOptions,
     Data,
     DeviceChoice,
     From,
-    ModelFile,
     Out,
     PolicyOptions,
     ReadingOptions,
     To,
+    WhichModel,
 )
 from aceformer.errors import AceformerError
 from aceformer.workflows.online.learning import Learning
@@ -35,10 +34,10 @@ UNFINISHED = 130
 
 def study_online(
     data: Data,
+    choice: WhichModel,
     costs: CostOptions,
     policy: PolicyOptions,
     reading: ReadingOptions,
-    model_file: ModelFile = DEFAULT_MODEL,
     out: Out = Path("runs/online"),
     start: From = None,
     end: To = None,
@@ -58,7 +57,6 @@ def study_online(
         stopped = run.enter_context(stop_requests())
 
         from aceformer.cli.verdict import print_verdict
-        from aceformer.model.model import Model
         from aceformer.trading.trader import check_account
         from aceformer.workflows.online.folder import locked
         from aceformer.workflows.online.service import Service, Watcher
@@ -66,8 +64,8 @@ def study_online(
         from aceformer.workflows.outputs import ONLINE_FILES, input_files, protect_inputs
 
         check_account(costs, policy)
-        protect_inputs(input_files([data], reading, model_file), out, ONLINE_FILES)
-        model, bars = (Model.load(model_file), None) if follow else read_model_and_data(model_file, data, reading)
+        protect_inputs(input_files([data], reading, choice.file), out, ONLINE_FILES)
+        model, bars = (open_model(choice), None) if follow else read_model_and_data(choice, data, reading)
         run.enter_context(locked(out))
         study = Study(model, announce_device(device), costs, policy, learning)
 
@@ -83,7 +81,7 @@ def study_online(
                 if follow:
                     typer.echo(signal_line(latest))
 
-            def progress(share: float, status: str) -> None:
+            def progress(share: float, status: str = "") -> None:
                 if not live:
                     show(share, status)
 

@@ -7,25 +7,24 @@ import typer
 from aceformer.cli.console import announce_device, progress_bar
 from aceformer.cli.files import check_writable, read_model_and_data
 from aceformer.cli.options import (
-    DEFAULT_MODEL,
     CostOptions,
     Data,
     DeviceChoice,
     From,
-    ModelFile,
     Out,
     PolicyOptions,
     ReadingOptions,
     To,
+    WhichModel,
 )
 
 
 def test(
     data: Data,
+    choice: WhichModel,
     costs: CostOptions,
     policy: PolicyOptions,
     reading: ReadingOptions,
-    model_file: ModelFile = DEFAULT_MODEL,
     out: Out = Path("runs/test"),
     start: From = None,
     end: To = None,
@@ -40,8 +39,8 @@ def test(
 
     check_account(costs, policy)
     check_writable("--out", out)
-    protect_inputs(input_files([data], reading, model_file), out, TEST_FILES)
-    model, bars = read_model_and_data(model_file, data, reading)
+    protect_inputs(input_files([data], reading, choice.file), out, TEST_FILES)
+    model, bars = read_model_and_data(choice, data, reading)
     period = forecast_period(model, bars, start, end)
     opened = announce_device(device)
     with progress_bar("Testing") as show:

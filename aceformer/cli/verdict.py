@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from aceformer.report.figures import Table as Rows
-from aceformer.report.figures import account_table, break_even_line, period_line
+from aceformer.report.figures import account_table, break_even_line, extremes_line, input_lines, period_line
 
 COLOURS = {"better": "green", "worse": "red", "unproven": "yellow"}
 MAIN_FIGURES = ("net_profit", "total_return", "cagr", "sharpe", "max_drawdown", "trades", "win_rate", "profit_factor")
@@ -22,6 +22,9 @@ def print_verdict(summary: Mapping[str, Any]) -> None:
     mark = ("IN-SAMPLE  " if summary["in_sample"] else "", "bold red")
     out.print(Text.assemble("\n", mark, (summary["data"]["name"], "bold"), f": {period_line(summary)}\n"))
     print_claims(out, summary["verdict"])
+    for topic, lines in {"Highs and lows": [extremes_line(summary)], "Input": input_lines(summary)}.items():
+        for line in filter(None, lines):
+            out.print(Text.assemble((f"{topic}: ", "bold"), line), width=min(out.width, 100))
     if summary["trading"]["trades"]:
         out.print(text_table(account_table(summary, MAIN_FIGURES)), Text(break_even_line(summary["trading"])))
     out.print()

@@ -5,18 +5,31 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from aceformer.cli.console import announce_device, note, progress_bar
-from aceformer.cli.files import read_data
-from aceformer.cli.options import CostOptions, DeviceChoice, ModelOptions, Out, PolicyOptions, ReadingOptions, To, text
+from aceformer.cli.files import read_all
+from aceformer.cli.options import (
+    Base,
+    CostOptions,
+    DeviceChoice,
+    FromScratch,
+    ManyData,
+    ModelOptions,
+    Out,
+    PolicyOptions,
+    Pretrained,
+    ReadingOptions,
+    To,
+    text,
+)
 from aceformer.workflows.walk_forward.folds import HOLDOUT, Scheme
 
 SOME_JOBS_FAILED = 1
 
 
 def walk_forward(
-    data: Annotated[list[Path], Argument(metavar="DATA...", help="Files of bars or ticks.", show_default=False)],
+    data: ManyData,
     settings: ModelOptions,
     costs: CostOptions,
     policy: PolicyOptions,
@@ -28,6 +41,9 @@ def walk_forward(
     holdout: Annotated[float | None, Option(help=f"The share of bars to test on.  [default: {HOLDOUT}]")] = None,
     start: Annotated[str | None, text("TIME", "The first bar to test on, in place of --holdout.", "--from")] = None,
     end: To = None,
+    pretrained: Pretrained = False,
+    from_scratch: FromScratch = False,
+    base: Base = None,
     scheduler: Annotated[str | None, text("ADDRESS", "Run the jobs on this dask.distributed cluster.")] = None,
     resume: Annotated[bool, Option("--resume", help="Skip the jobs that are already finished in --out.")] = False,
     device: DeviceChoice = None,
@@ -35,15 +51,15 @@ def walk_forward(
     """Retrain and test over folds, seeds and symbols."""
     from aceformer.trading.trader import check_account
     from aceformer.workflows.outputs import WALK_FORWARD_FILES, input_files, protect_inputs
-    from aceformer.workflows.walk_forward.plan import make_plan, name_files
+    from aceformer.workflows.walk_forward.plan import make_plan, starting_model
     from aceformer.workflows.walk_forward.result import assess_run
     from aceformer.workflows.walk_forward.run import run_plan
 
     check_account(costs, policy)
-    protect_inputs(input_files(data, reading), out, WALK_FORWARD_FILES)
+    protect_inputs(input_files(data, reading, base), out, WALK_FORWARD_FILES)
     scheme = Scheme(folds, seeds, rolling, holdout)
-    symbols = {symbol: read_data(file, reading) for symbol, file in name_files(data).items()}
-    plan = make_plan(symbols, scheme, settings, start, end)
+    model = starting_model(settings, pretrained, from_scratch, base)
+    plan = make_plan(read_all(data, reading), scheme, settings, start, end, model, trains=not pretrained)
     if scheduler is None:
         announce_device(device)
     try:
@@ -75,10 +91,10 @@ def _print(summary: Mapping[str, Any]) -> None:
     from aceformer.cli.verdict import print_claims, print_warnings, text_table
     from aceformer.evaluation.baselines import LABELS
     from aceformer.report import fold_tables
-    from aceformer.report.figures import period_line
+    from aceformer.report.figures import input_lines, period_line
 
     out = Console(highlight=False)
-    out.print(Text(f"\n{fold_tables.scheme_line(summary)}"))
+    out.print(Text.assemble("\n", ("IN-SAMPLE  " * summary["in_sample"], "bold red"), fold_tables.scheme_line(summary)))
     if len(summary["symbols"]) == 1:
         [(symbol, own)] = summary["symbols"].items()
         out.print(Text.assemble((symbol, "bold"), f": {period_line(own)}"))
@@ -91,6 +107,6 @@ def _print(summary: Mapping[str, Any]) -> None:
     table.collapse_padding, table.columns[0].overflow = True, "fold"  # fits 80 columns, and cuts no name short
     out.print(table, Text(f"Pinball loss is a multiple of {rival}'s, and squared error of no-change's.\n"))
     for symbol, own in summary["symbols"].items():
-        if line := fold_tables.untrained_line(own):
+        for line in filter(None, [fold_tables.untrained_line(summary, own), *input_lines(own)]):
             out.print(Text(f"{symbol}: {line}\n"))
     print_warnings(summary["warnings"])

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import os
 import platform
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from aceformer.errors import AceformerError
+from aceformer.progress import Progress, silent
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from aceformer.compute.engine import Engine, Plan
+    from aceformer.compute.engine import Engine, EngineConfig
     from aceformer.compute.graph import Graph
     from aceformer.compute.opencl.runtime import Runtime
 
@@ -33,14 +33,14 @@ class Device:
     def name(self) -> str:
         return self.runtime.name if self.runtime else REFERENCE_NAME
 
-    def engine(self, graph: Graph, plan: Plan) -> Engine:
+    def engine(self, graph: Graph, config: EngineConfig) -> Engine:
         if self.runtime:
             from aceformer.compute.opencl.engine import OpenCLEngine
 
-            return OpenCLEngine(self.runtime, graph, plan)
+            return OpenCLEngine(self.runtime, graph, config)
         from aceformer.compute.reference.engine import ReferenceEngine
 
-        return ReferenceEngine(graph, plan)
+        return ReferenceEngine(graph, config)
 
     def first_modes(self, windows: np.ndarray, seed: int, members: int, noise: float) -> np.ndarray:
         """ACEEMD's averaged first mode of each series in `windows` [W, C, n], as float32."""
@@ -74,7 +74,7 @@ class DeviceReport:
     auto: bool  # --device auto takes it
 
 
-def survey(progress: Callable[[float], None] = lambda share: None) -> list[DeviceReport]:
+def survey(progress: Progress = silent) -> list[DeviceReport]:
     """Tries every listed device anew."""
     if _import_problem():
         return []

@@ -10,7 +10,7 @@ EPSILON = 1e-8
 
 
 @dataclass(frozen=True)
-class Plan:
+class EngineConfig:
     """What an engine allocates for, and how it learns."""
 
     seed: int = 0  # keys dropout and the sampled keys

@@ -99,6 +99,11 @@ class Graph:
         """The last `count` positions."""
         return self._record("tail", x.rows, count, x, count=count)
 
+    def join(self, x: Tensor, later: Tensor) -> Tensor:
+        """x's positions, and then those of `later`."""
+        assert x.rows == later.rows
+        return self._record("join", x.rows, x.length + later.length, x, later)
+
     def route(self, hidden: Tensor, logits: Tensor, top: int) -> Tensor:
         """Scale each expert's block of `hidden` by the softmax of the `top` largest logits [experts, length]."""
         return self._record("route", hidden.rows, hidden.length, hidden, logits, top=top)
@@ -142,14 +147,24 @@ class Graph:
         return self._record("relative_bias", heads, k.length, k, b, u, w, heads=heads)
 
     def forecast_loss(
-        self, head: Tensor, target: Tensor, quantiles: Tensor, levels: Tensor, *, point_weight: float, huber: float
+        self,
+        head: Tensor,
+        target: Tensor,
+        basis: Tensor,
+        levels: Tensor,
+        gate: Tensor | None = None,
+        *,
+        point_weight: float,
+        huber: float,
     ) -> Tensor:
-        """Huber loss of the point plus pinball loss of point + exp(log scale) × quantiles, for each step.
+        """The point's Huber loss against the first outcome, plus the quantiles' pinball loss, for each step.
 
-        head [2, steps] holds the point and the log scale; target [2, steps] the outcome and the step's weight;
-        quantiles are [levels, steps] and levels [1, levels].
+        head [1 + spreads, steps] holds the point and the logs of the spreads; `gate` [1, steps] multiplies the point.
+        Quantile j is lean[j] × point + Σ spread[r] × basis[j × spreads + r].
+        target [outcomes + 1, steps] holds the outcomes, and then the step's weight.
+        levels [4, quantiles] holds each quantile's level, the row of its outcome, its share in the loss and its lean.
         """
-        inputs = (head, target, quantiles, levels)
+        inputs = (head, target, basis, levels, gate)
         return self._record("forecast_loss", 1, head.length, *inputs, point_weight=point_weight, huber=huber)
 
     # Flat blocks: all weights in one vector, and each sample's inputs in one row

@@ -6,19 +6,26 @@ residuals in units of that scale, so fat tails and skew count in its favour, as 
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
+from aceformer.features.scaler import sizes
+from aceformer.features.windows import units
 from aceformer.market.bars import Bars
-from aceformer.model.forecasts import LEVELS, Forecasts
+from aceformer.model import head
+from aceformer.model.architecture import Architecture
+from aceformer.model.forecasts import LEVELS, QUANTILES, Forecasts
+from aceformer.model.profile import Profile, fewest_profile_bars
 
 Baseline = Callable[[Bars, int, np.ndarray, int], Forecasts]
 
 FEWEST_BARS = 150  # beyond one horizon; with less, nothing is fitted
 WARM_UP = 25  # the first bars, whose scales rest on too few returns to be fitted on
 RIDGE_LAGS = 25
+ATR_BARS = 14
 GARCH_BARS = 50_000  # the likelihood covers at most the newest so many training bars
 SMALLEST_VARIANCE = 1e-16
 LABELS = {
@@ -28,6 +35,8 @@ LABELS = {
     "ewma": "EWMA",
     "garch": "GARCH",
     "hourly_garch": "hour-of-day GARCH",
+    "atr": "ATR(14)",
+    "seasonal": "the seasonal model",
 }
 
 
@@ -36,12 +45,15 @@ def can_fit(trained_bars: int, horizon: int) -> bool:
 
 
 def all_baselines(bars: Bars, trained_bars: int, origins: np.ndarray, horizon: int) -> dict[str, Forecasts]:
-    """Every baseline that suits the data. With too few training bars, those are the two that need no fitting."""
+    """Every baseline that suits the data and has training bars enough. The first two need none."""
     chosen: list[Baseline] = [no_change, ewma]
     if can_fit(trained_bars, horizon):
         chosen = [no_change, drift, ridge, ewma, garch]
         if bars.timeframe < pd.Timedelta(days=1):
             chosen.append(hourly_garch)
+    moves = bars.table["close"].iloc[:trained_bars].nunique() > 1
+    if moves and trained_bars >= fewest_profile_bars(Architecture(horizon=horizon)):
+        chosen += [atr, seasonal]
     return {baseline.__name__: baseline(bars, trained_bars, origins, horizon) for baseline in chosen}
 
 
@@ -112,6 +124,35 @@ def hourly_garch(bars: Bars, trained_bars: int, origins: np.ndarray, horizon: in
     variances = _gjr_variances(returns / profile(0)[hours], trained_bars, horizon)
     ahead = np.stack([profile(step) for step in range(1, horizon + 1)], axis=1)[hours]
     return _forecasts(bars, trained_bars, origins, (variances * ahead**2).cumsum(axis=1))
+
+
+def atr(bars: Bars, trained_bars: int, origins: np.ndarray, horizon: int) -> Forecasts:
+    """No change, with every quantile of the closes, highs and lows a multiple of Wilder's average true range."""
+    table, close = bars.table, bars.table["close"].to_numpy()
+    prices = {name: table[name].to_numpy() if name in table else close for name in ("close", "high", "low")}
+    ranges = sizes(prices, np.append(close[0], close[:-1]), None)["range"]
+    scale = np.maximum(pd.Series(ranges).ewm(alpha=1 / ATR_BARS).mean().to_numpy(), SMALLEST_VARIANCE**0.5)
+
+    known = np.arange(WARM_UP, trained_bars - horizon)
+    later = {name: sliding_window_view(np.log(price), horizon)[known + 1] for name, price in prices.items()}
+    later["high"], later["low"] = (
+        np.maximum.accumulate(later["high"], axis=1),
+        np.minimum.accumulate(later["low"], axis=1),
+    )
+    scaled = {name: (logs - np.log(close[known, None])) / scale[known, None] for name, logs in later.items()}
+    multiples = np.stack([np.quantile(scaled[outcome], level, axis=0) for outcome, level in QUANTILES], axis=1)
+    quantiles = np.clip(scale[origins, None, None] * multiples, -50, 50)
+    return Forecasts.from_returns(bars, origins, np.zeros((len(origins), horizon)), quantiles)
+
+
+def seasonal(bars: Bars, trained_bars: int, origins: np.ndarray, horizon: int) -> Forecasts:
+    """The seasonal model alone: what aceformer forecasts without its network, extras and events."""
+    plain = replace(bars.head(max(origins[-1] + 1, trained_bars)), extras=(), events=None)
+    profile, features = Profile.fit(plain, trained_bars, Architecture(horizon=horizon))
+    output = np.zeros((len(origins), head.ROWS, horizon))
+    output[:, head.SPREADS] = profile.seasonal.log_scale(profile.scaler, features, origins)[:, None]
+    returns = head.returns(output, profile.table, units(features, origins, horizon))
+    return Forecasts.from_returns(bars, origins, returns[..., 0], returns[..., 1:])
 
 
 def _require_fit(trained_bars: int, horizon: int) -> None:

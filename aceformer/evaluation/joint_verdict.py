@@ -17,22 +17,26 @@ NAMED_SYMBOLS = 6  # in a sentence, at most
 Verdict = dict[str, Any]  # as `judge` gives it
 
 
-def judge_together(claims: Mapping[str, Sequence[Claim]]) -> tuple[Verdict, dict[str, Verdict]]:
+def judge_together(
+    claims: Mapping[str, Sequence[Claim]], in_sample: bool = False
+) -> tuple[Verdict, dict[str, Verdict]]:
     """The overall verdict and each symbol's, with Holm's correction spanning every claim about every symbol."""
     flat = [(symbol, claim) for symbol, own in claims.items() for claim in own]
-    judged = judge([replace(claim, topic=str(number)) for number, (_, claim) in enumerate(flat)])["claims"].values()
+    numbered = [replace(claim, topic=str(number)) for number, (_, claim) in enumerate(flat)]
+    judged = judge(numbered, in_sample=in_sample)["claims"].values()
     by_symbol: dict[str, dict[str, Any]] = {symbol: {} for symbol in claims}
     for (symbol, claim), words in zip(flat, judged, strict=True):
         by_symbol[symbol][claim.topic] = words
 
     first, *others = by_symbol.values()
     overall = {topic: _tally(topic, by_symbol) for topic in first} if others else first
-    return _verdict(overall, len(flat)), {symbol: _verdict(own, len(flat)) for symbol, own in by_symbol.items()}
+    each = {symbol: _verdict(own, len(flat), in_sample) for symbol, own in by_symbol.items()}
+    return _verdict(overall, len(flat), in_sample), each
 
 
-def _verdict(claims: dict[str, Any], tested: int) -> Verdict:
+def _verdict(claims: dict[str, Any], tested: int, in_sample: bool) -> Verdict:
     headline = " ".join(f"{topic.capitalize()}: {claim['words']}." for topic, claim in claims.items())
-    return {"headline": headline, "level": LEVEL, "claims_tested": tested, "claims": claims}
+    return {"headline": "IN-SAMPLE. " * in_sample + headline, "level": LEVEL, "claims_tested": tested, "claims": claims}
 
 
 def _tally(topic: str, by_symbol: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:

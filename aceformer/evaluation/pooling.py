@@ -14,21 +14,20 @@ FIGURES = ("pinball_ratio", "mse_ratio", "accuracy", "always_up", "always_up_on_
 
 def joined(tables: Sequence[Forecasts]) -> Forecasts:
     """One period after another."""
-    return Forecasts(*(np.concatenate([getattr(table, part.name) for table in tables]) for part in fields(Forecasts)))
+    parts: list = [[getattr(table, part.name) for table in tables] for part in fields(Forecasts)]
+    return Forecasts(*(np.concatenate(own) for own in parts if own[0] is not None))
 
 
 def ensemble(tables: Sequence[Forecasts]) -> Forecasts:
     """The mean, in log returns, of forecasts for the same bars. Averaged level by level, quantiles never cross."""
 
-    def mean_price(prices: list[np.ndarray]) -> np.ndarray:
+    def mean_price(name: str) -> np.ndarray:
         # Relative to the first, so that members who agree give their very price: "no change" must call no direction.
+        prices = [getattr(table, name) for table in tables]
         return prices[0] * np.exp(np.mean([np.log(each / prices[0]) for each in prices], axis=0))
 
-    point, quantiles = (
-        mean_price([table.forecast for table in tables]),
-        mean_price([table.quantiles for table in tables]),
-    )
-    return replace(tables[0], forecast=point, quantiles=quantiles)
+    outer = None if tables[0].outer is None else mean_price("outer")
+    return replace(tables[0], forecast=mean_price("forecast"), quantiles=mean_price("quantiles"), outer=outer)
 
 
 def digest(forecasts: Forecasts, rival: Forecasts) -> dict[str, float]:

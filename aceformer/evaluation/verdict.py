@@ -82,7 +82,7 @@ def direction_claim(scores: Figures, comparisons: Figures) -> Claim:
             f"{scores['accuracy']:.1%} of those; always-up is right in {scores['always_up_on_calls']:.1%} of the same."
         )
         errors = [
-            f"{_against(comparisons[name]['squared']['ratio'], 'below', 'above')} {LABELS[name]}"
+            f"{against(comparisons[name]['squared']['ratio'], 'below', 'above')} {LABELS[name]}"
             for name in ("no_change", "drift", "ridge")
             if name in comparisons
         ]
@@ -97,13 +97,16 @@ def range_claim(scores: Figures, comparisons: Figures) -> Claim:
         return untestable
     rivals = {name: comparison["pinball"] for name, comparison in comparisons.items()}
     toughest = max(rivals, key=lambda name: rivals[name]["ratio"])
-    label, gap = LABELS[toughest], _against(rivals[toughest]["ratio"], "better than", "worse than")
+    label, gap = LABELS[toughest], against(rivals[toughest]["ratio"], "better than", "worse than")
     detail = f"Pinball loss is {gap} that of {label}, the best of {len(rivals)} baselines"
-    if "garch" in rivals and toughest != "garch":
-        detail += f", and {_against(rivals['garch']['ratio'], 'better than', 'worse than')} plain GARCH's"
+    garch = max(rivals.keys() & {"garch", "hourly_garch"}, key=lambda name: rivals[name]["ratio"], default=toughest)
+    if garch != toughest:
+        detail += f", and {against(rivals[garch]['ratio'], 'better than', 'worse than')} that of {LABELS[garch]}"
     detail += f". The 90% band held {scores['coverage_90']:.1%} of outcomes."
     p_better = max(rival["p_better"] for rival in rivals.values())
     p_worse = min(1.0, rivals[toughest]["p_worse"] * len(rivals))
+    if gap == "level with":  # the same forecast, but for rounding
+        p_better = p_worse = 1.0
     otherwise = f"{gap} {label}, which may be luck" if "better" in gap else f"no edge over {label}"
     return Claim("range", p_better, f"{gap} {label}", otherwise, detail, p_worse, f"{gap} {label}")
 
@@ -112,7 +115,7 @@ def range_source(corrected: bool, *, online: bool = False) -> str:
     """Who deserves the credit for the range. `corrected` is whether the network's weights change it at all."""
     subject, prior = "The frozen model's range" if online else "The range", "the fitted seasonal volatility model"
     if corrected:
-        return f"{subject} comes from {prior}, with a correction by the transformer."
+        return f"{subject} comes from the transformer and {prior} together."
     return f"{subject} comes from {prior}, not from the transformer, which did not improve it in validation."
 
 
@@ -151,10 +154,10 @@ def learning_claim(scores: Figures, comparison: Figures) -> Claim:
     if untestable := _untestable("learning", scores):
         return untestable
     pinball = comparison["pinball"]
-    words = f"{_against(pinball['ratio'], 'better than', 'worse than')} the frozen model"
+    words = f"{against(pinball['ratio'], 'better than', 'worse than')} the frozen model"
     detail = (
-        f"Pinball loss is {_against(pinball['ratio'], 'below', 'above')} the frozen model's, "
-        f"and squared error {_against(comparison['squared']['ratio'], 'below', 'above')} it."
+        f"Pinball loss is {against(pinball['ratio'], 'below', 'above')} the frozen model's, "
+        f"and squared error {against(comparison['squared']['ratio'], 'below', 'above')} it."
     )
     return Claim("learning", pinball["p_better"], words, "no clear effect", detail, pinball["p_worse"], words)
 
@@ -185,7 +188,7 @@ def _percent(fraction: float) -> str:
     return f"{fraction:.2%}" if fraction < 0.001 else f"{fraction:,.1%}"
 
 
-def _against(ratio: float, lower: str, higher: str) -> str:
+def against(ratio: float, lower: str, higher: str) -> str:
     if not abs(ratio - 1) >= 0.00005:
         return "level with"
     return f"{_percent(abs(ratio - 1))} {lower if ratio < 1 else higher}"

@@ -1,17 +1,15 @@
 """The first mode by EMD-signal's CEEMDAN, with ACEEMD's number, size and source of noise series."""
 
-from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 from PyEMD import CEEMDAN
 
 from aceformer.compute.reference.aceemd import noise_table, oscillates, roughness
+from aceformer.progress import Progress
 
 
-def first_modes(
-    windows: np.ndarray, seed: int, members: int, noise: float, progress: Callable[[int, int], None] | None
-) -> np.ndarray:
+def first_modes(windows: np.ndarray, seed: int, members: int, noise: float, progress: Progress) -> np.ndarray:
     """[W, C, n] -> [W, C, n], float32."""
     count, channels, length = windows.shape
     table = noise_table(seed, 2 * members, channels, length).astype(np.float64)
@@ -24,8 +22,7 @@ def first_modes(
                 decomposer.epsilon = noise * roughness(x).item() / x.std()  # its unit is the deviation of the levels
                 with np.errstate(divide="ignore", invalid="ignore"):  # its stopping test divides by the mode's samples
                     modes[index, channel] = decomposer.ceemdan(x, max_imf=1)[0]
-        if progress:
-            progress(index + 1, count)
+        progress((index + 1) / count)
     return modes
 
 

@@ -1,6 +1,5 @@
 """The fastest oscillation of a series, its first intrinsic mode, which denoising subtracts."""
 
-from collections.abc import Callable
 from numbers import Integral, Real
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import ArrayLike
 from aceformer.compute.device import Device, open_device
 from aceformer.compute.reference.aceemd import MIN_EXTREMA
 from aceformer.errors import AceformerError
+from aceformer.progress import Progress, silent
 
 METHODS = ("aceemd", "ceemdan", "none")
 MEMBERS = 4
@@ -17,8 +17,6 @@ MAX_MEMBERS = 1000
 SHORTEST = MIN_EXTREMA + 2  # a shorter series has no mode
 BLOCK = 4096  # a longer series is sifted in blocks of this length,
 MARGIN = 512  # of which this much at either end only overlaps the neighbour
-
-Progress = Callable[[int, int], None]  # windows done, and in all
 
 
 def aceemd(
@@ -51,7 +49,7 @@ def first_modes(
     seed: int,
     members: int = MEMBERS,
     noise: float = NOISE,
-    progress: Progress | None = None,
+    progress: Progress = silent,
 ) -> np.ndarray:
     """The averaged first mode of each series in `windows` [W, C, n], as float32; it does not depend on the batch.
 
@@ -74,7 +72,7 @@ def whole_first_modes(
     seed: int,
     members: int = MEMBERS,
     noise: float = NOISE,
-    progress: Progress | None = None,
+    progress: Progress = silent,
 ) -> np.ndarray:
     """Like `first_modes`, in float64, for separate series [..., n] of any length, level and scale."""
     if series.size == 0:

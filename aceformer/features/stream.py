@@ -3,21 +3,27 @@
 Bars may come all at once or one by one, and the results are the same to the bit.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+import math
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from aceformer.features.recipe import Recipe, measures
+from aceformer.features.channels import BAR, DECAYS, EXTRA, SIZES, STATE
+from aceformer.features.echoes import Echoes, EchoStream
+from aceformer.features.scaler import Scaler, sizes
 from aceformer.features.seasons import week_slots
+from aceformer.market.timeframe import DAY
 
-DECAYS = np.array([0.0, 0.6, 0.85, 0.94, 0.98, 0.995])  # of the averages in the summary; 0 is the last bar alone
-BASE = 3  # the volatility's decay, which the others are compared with
-TRENDS = 4  # the fastest decays, at which the returns themselves are averaged too
+BASE = 3  # among DECAYS: that of the volatility and the base size, which the others are compared with
 EXTRA_DECAY = 0.98
 FLOOR = 0.05  # of a typical size, added to every average: a still market must not divide by zero
 LARGEST = 10.0  # standardised values are cut off here
+SOFTENING = {"size": 0.2, "range": 0.1, "volume": 0.1}  # under a log: it bounds a still bar, and centres the rest
 BLOCK = 32_768  # bars at once, which bounds the memory
+TREND_SCALE = np.sqrt((1 + DECAYS) / (1 - DECAYS)) / 4  # gives each average of random returns the same deviation
+
+Columns = dict[str, Any]  # an array [bars], or one number for all, by name
 
 
 @dataclass(frozen=True)
@@ -27,101 +33,130 @@ class BarFeatures:
     first: int  # the number of the first row
     time: np.ndarray  # [bars] nanoseconds
     log_close: np.ndarray  # [bars]
+    wicks: np.ndarray  # [bars, 2] the log of the high and of the low, less that of the close; zero without them
     volatility: np.ndarray  # [bars] of one bar's log return
-    levels: np.ndarray  # [bars, ·] series to smooth and denoise: range, volume, each extra's distance from its mean
-    moves: np.ndarray  # [bars, ·] the return and each extra's change, in their volatilities; the log of elapsed time
-    summary: np.ndarray  # [bars, ·] what is known of the size of the next moves; see `_summarise`
+    bar: np.ndarray  # [bars, BAR]
+    state: np.ndarray  # [bars, STATE]
+    extras: np.ndarray  # [bars, extras, EXTRA]
+    echoes: Echoes  # which reach further back
 
     def __len__(self) -> int:
         return len(self.time)
 
-    @property
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {part.name: getattr(self, part.name) for part in fields(self)[1:]}
-
-    def trends(self, origins: np.ndarray) -> np.ndarray:
-        """[origins, TRENDS]: the last return and ever slower averages of the returns, in volatilities."""
-        summary = self.summary[origins - self.first]
-        return 4 * summary[:, 2 : 2 + TRENDS] * np.exp(summary[:, 0].copy())[:, None]
-
     def series(self, first: int) -> np.ndarray:
-        """[bars, ·]: what the long history holds of each bar from number `first` on."""
+        """[bars, `series_width`]: what the long history holds of each bar from number `first` on."""
         rows = slice(first - self.first, None)
-        return np.hstack([self.moves[rows], self.levels[rows], self.summary[rows, 1:2]])
+        extras = (self.extras[rows, :, EXTRA[name]] for name in ("distance", "change"))
+        return np.hstack([self.bar[rows], self.state[rows, STATE["base_level"], None], *extras])
+
+
+def series_width(extras: int) -> int:
+    return len(BAR) + 1 + 2 * extras
 
 
 class FeatureStream:
-    def __init__(self, recipe: Recipe, keep: int) -> None:
+    def __init__(self, scaler: Scaler, keep: int = 1) -> None:
         """The results of `extend` also reach back over the last `keep` bars that came before."""
-        self.recipe, self.keep = recipe, keep
+        self.scaler, self.keep = scaler, keep
         self.count = 0  # bars seen
         self.carried: dict[str, np.ndarray] = {}  # the last bar, and the running averages after it
         self.recent: dict[str, np.ndarray] = {}
+        self.echoes = EchoStream(keep)
 
     def extend(self, times: np.ndarray, values: np.ndarray) -> BarFeatures:
-        """Take one or more new bars: `times` [bars] in nanoseconds, and `values` [bars, recipe.columns]."""
+        """Take one or more new bars: `times` [bars] in nanoseconds, and `values` [bars, scaler.columns]."""
         parts = [self.recent] if self.recent else []
         parts += [self._block(times[at : at + BLOCK], values[at : at + BLOCK]) for at in range(0, len(times), BLOCK)]
         joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         self.count += len(times)
         self.recent = {name: rows[-self.keep :].copy() for name, rows in joined.items()}
-        return BarFeatures(self.count - len(joined["time"]), **joined)
-
-    def state(self) -> dict[str, np.ndarray]:
-        """All that `load` needs to go on from here. Its size does not grow with the number of bars."""
-        groups = {"carried": self.carried, "recent": self.recent}
-        arrays = {f"{group}.{name}": array for group, arrays in groups.items() for name, array in arrays.items()}
-        return arrays | {"count": np.array([self.count])}
-
-    def load(self, state: Mapping[str, np.ndarray]) -> None:
-        self.count = int(state["count"][0])
-        self.carried, self.recent = (
-            {name.removeprefix(group): array for name, array in state.items() if name.startswith(group)}
-            for group in ("carried.", "recent.")
-        )
+        echoes = self.echoes.extend(times, joined["bar"][-len(times) :, BAR.rows(SIZES.needs)])
+        return BarFeatures(self.count - len(joined["time"]), **joined, echoes=echoes)
 
     def _block(self, times: np.ndarray, values: np.ndarray) -> dict[str, np.ndarray]:
-        recipe = self.recipe
+        scaler, count = self.scaler, len(times)
         before = self._previous("values", values)
-        returns = np.log(values[:, 0] / before[:, 0])
-        sizes = measures(values, before[:, 0], recipe.ranges, bool(recipe.volume)) / recipe.typical
-        usual = recipe.profiles[week_slots(times)]
-        elapsed = np.maximum(times - self._previous("time", times), recipe.timeframe) / recipe.timeframe
+        given = dict(zip(scaler.columns, np.ascontiguousarray(values.T), strict=True))
+        close, typical, usual = given["close"], scaler.typical[0], scaler.seasons[week_slots(times)]
+        measured = sizes(given, before[:, 0], scaler.volume)
+        wicks = np.zeros((count, 2))
+        if scaler.ranges:
+            wicks = np.log(np.column_stack([np.fmax(given["high"], close), np.fmin(given["low"], close)]).T / close).T
 
-        # Columns: a constant, whose average corrects the others' start from zero; variance; trend; the sizes.
-        scaled = returns / recipe.typical[0]
-        news = np.column_stack([np.ones(len(times)), scaled**2, scaled / usual[:, 0], sizes / usual])
-        averages = self._average("averages", news[:, :, None], DECAYS)
-        averages = averages[:, 1:] / averages[:, :1]  # [bars, columns, decays]
-        volatility = np.sqrt(averages[:, 0, BASE] + FLOOR**2)
+        # All in typical sizes and, but for the move and its variance, freed of season.
+        move = np.log(close / before[:, 0]) / typical
+        gap = np.nan_to_num(np.log(given["open"] / before[:, 0])) / typical if scaler.opens else 0 * move
+        trend = move / usual[:, 0]
+        plain = {name: size / scaler.typical[at] / usual[:, at] for at, (name, size) in enumerate(measured.items())}
+        products = {"square": trend**2, "lagged": trend * self._previous("trend", trend)}
+        mean = self._means(plain | products | {"variance": move**2, "trend": trend, "gap": np.abs(gap) / usual[:, 0]})
+        volatility = np.sqrt(mean["variance"][:, BASE] + FLOOR**2)
 
-        levels = [np.log((sizes[:, 1:] + FLOOR) / (averages[:, 3:, BASE] + FLOOR))]
-        moves = [(scaled / volatility)[:, None], np.log(elapsed)[:, None] / 2]
-        if recipe.extras:
-            extras = slice(-len(recipe.extras), None)
-            distances, changes = self._standardise(values[:, extras] - before[:, extras])
-            levels.append(distances)
-            moves.append(changes)
+        bar: Columns = {
+            name: np.log((size + FLOOR) / (mean[name][:, BASE] + FLOOR) + SOFTENING[name])
+            for name, size in plain.items()
+        }
+        elapsed = np.maximum(times - self._previous("time", times), scaler.timeframe) / scaler.timeframe
+        bar |= {"move": move / volatility, "elapsed": np.log(elapsed) / 2, "season": np.log(usual[:, 0])}
+        reach = wicks.T / (typical * volatility)
+        bar |= {"gap": gap / volatility, "upper_wick": reach[0], "lower_wick": reach[1]}
+        extras = slice(values.shape[1] - len(scaler.extras), None)
         return {
             "time": times,
-            "log_close": np.log(np.ascontiguousarray(values[:, 0])),
-            "volatility": volatility * recipe.typical[0],
-            "levels": _bounded(levels),
-            "moves": _bounded(moves),
-            "summary": _bounded(_summarise(averages[:, 1], averages[:, 2:], volatility, bool(recipe.volume))),
+            "log_close": np.log(close),
+            "wicks": wicks.astype(np.float32),
+            "volatility": volatility * typical,
+            "bar": _bounded(BAR.stack(bar, count)),
+            "state": _bounded(STATE.stack(self._state(mean, volatility), count)),
+            "extras": _bounded(self._extras(values[:, extras], before[:, extras])),
         }
 
-    def _standardise(self, changes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Extras' distances from their trailing means, and their changes, each over its own trailing size.
+    def _state(self, mean: Columns, volatility: np.ndarray) -> Columns:
+        """From the running means [bars, decays]."""
+        scaler = self.scaler
+        logs: Columns = {  # one still bar says little, so each has a part of the base mean
+            name: np.log(mean[name] + FLOOR + 0.2 * mean[name][:, BASE, None])
+            for name in ("size", "range", "volume")
+            if name in mean
+        }
+        base = logs["size"][:, BASE, None]
+        numbered: Columns = {
+            name: log - (log[:, BASE + 1, None] if name == "volume" else base) for name, log in logs.items()
+        }
+        numbered["trend"] = mean["trend"] / np.exp(base) * TREND_SCALE
+        size, square = mean["size"][:, -1] + FLOOR, mean["square"][:, -1] + FLOOR**2
+        return {
+            **{f"{name}{number}": row for name, table in numbered.items() for number, row in enumerate(table.T)},
+            "base": base[:, 0] - np.log(volatility),
+            "base_level": base[:, 0],
+            "tails": 2 * np.log(np.sqrt(square) / size),
+            "momentum": 4 * mean["lagged"][:, -1] / square,
+            "gaps": np.minimum(mean["gap"][:, -1] / size, 2),
+            "timeframe": min(max(1 + 2 * math.log(scaler.timeframe / DAY, 24), -1), 1),
+            "has_open": scaler.opens,
+            "has_range": scaler.ranges,
+            "has_volume": bool(scaler.volume),
+        }
 
-        That suits prices, volumes and oscillators alike. Both are zero until an extra's first value.
-        """
-        known = np.isfinite(changes)
-        changes = np.where(known, changes, 0)
+    def _extras(self, values: np.ndarray, before: np.ndarray) -> np.ndarray:
+        """[bars, extras, EXTRA]. These suit prices, volumes and oscillators alike, and are zero until a first value."""
+        if not values.size:
+            return np.zeros((*values.shape, len(EXTRA)), np.float32)
+        known = np.isfinite(values - before)
+        changes = np.where(known, values - before, 0)
         both = np.stack([self._average("extra_trends", changes, EXTRA_DECAY), changes], axis=1)
         squares = self._average("extra_squares", np.concatenate([both**2, known[:, None]], axis=1), EXTRA_DECAY)
         standard = both * np.sqrt(squares[:, 2:]) / np.sqrt(squares[:, :2] + 1e-300)
-        return standard[:, 0], standard[:, 1]
+        mean, deviation, least, greatest = self.scaler.extra_moments
+        value = np.nan_to_num((values.clip(least, greatest) - mean) / deviation)
+        columns = {"distance": standard[:, 0].ravel(), "change": standard[:, 1].ravel(), "value": value.ravel()}
+        return EXTRA.stack(columns, values.size).reshape(*values.shape, -1)
+
+    def _means(self, columns: Columns) -> Columns:
+        """Each column's running means [bars, decays]. A constant's corrects the others' start from zero."""
+        rows = np.column_stack([np.ones(len(columns["size"])), *columns.values()])
+        averages = self._average("averages", rows[:, :, None], DECAYS)
+        return dict(zip(columns, (averages[:, 1:] / averages[:, :1]).swapaxes(0, 1), strict=True))
 
     def _previous(self, name: str, rows: np.ndarray) -> np.ndarray:
         """Each row's predecessor. The very first row is its own."""
@@ -140,22 +175,5 @@ class FeatureStream:
         return averages
 
 
-def _summarise(trends: np.ndarray, sizes: np.ndarray, volatility: np.ndarray, volume: bool) -> list[np.ndarray]:
-    """From the averages of returns [bars, decays] and of sizes [bars, measures, decays], free of season.
-
-    The columns are the log of the base size, in volatilities and in typical sizes; the recent trends in base sizes;
-    the log of each average move and range against the base size; and the log of recent volume against slower volume,
-    since its level drifts over the years.
-    """
-    logs = np.log(sizes + FLOOR + 0.2 * sizes[:, :, BASE, None])  # one still bar says little
-    base = logs[:, 0, BASE, None]
-    trends = trends / np.exp(base) * np.sqrt((1 + DECAYS) / (1 - DECAYS)) / 4
-    columns = [base - np.log(volatility)[:, None], base, trends[:, :TRENDS]]
-    columns += [logs[:, measure] - base for measure in range(logs.shape[1] - volume)]
-    if volume:
-        columns.append(logs[:, -1, : BASE + 1] - logs[:, -1, BASE + 1, None])
-    return columns
-
-
-def _bounded(columns: list[np.ndarray]) -> np.ndarray:
-    return np.concatenate(columns, axis=1).clip(-LARGEST, LARGEST).astype(np.float32)
+def _bounded(table: np.ndarray) -> np.ndarray:
+    return table.clip(-LARGEST, LARGEST, out=table)

@@ -1,23 +1,83 @@
 """From each bar's features to what the network sees at an origin, the bar at whose close a forecast is made."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from aceformer.compute.device import Device
+from aceformer.features.channels import (
+    BAR,
+    CLOCK,
+    ECHOES,
+    EXTRA,
+    EXTRA_WINDOW,
+    FUTURE,
+    LEVELS,
+    MOVES,
+    OUTLOOK,
+    PAST,
+    RECENT,
+    REMOVED,
+    SERIES,
+    STATE,
+)
 from aceformer.features.denoise import first_modes
+from aceformer.features.scaler import Scaler
+from aceformer.features.seasons import expected_ends, week_slots
 from aceformer.features.stream import BarFeatures
 from aceformer.market.timeframe import DAY, WEEK
 
 PATH_SCALE = 0.25  # brings a window's offsets, which wander over several volatilities, near to one
-CALENDAR_SCALE = 0.25  # at full size the network learns single hours of the week by heart
+CLOCK_SCALE = 0.25  # at full size the network learns single hours of the week by heart
+ECHO_SCALE = 3.0  # echoes are means of many bars, and so small
 FARTHEST = 100.0  # in volatilities: offsets and outcomes are cut off here
+OUTCOMES = ("close", "high", "low")  # the last two are the extremes of all the bars up to a step
+
+Inputs = Mapping[str, np.ndarray]  # past [origins, PAST, window], future [origins, FUTURE, steps] and, with extras,
+# extras [origins, EXTRA_WINDOW × extras, window + steps]
 
 
-def raw_series(features: BarFeatures, origins: np.ndarray, window: int) -> np.ndarray:
-    """[origins, series, window]: the log closes, as offsets from the last in its volatility, and then the levels."""
-    rows = _window_rows(features, origins, window)
-    closes = features.log_close[rows]
-    path = ((closes - closes[:, -1:]) / features.volatility[rows[:, -1:]]).clip(-FARTHEST, FARTHEST) * PATH_SCALE
-    return np.concatenate([path[:, None], features.levels[rows].mT], axis=1, dtype=np.float32)
+def gather(
+    inputs: Inputs, features: BarFeatures, origins: np.ndarray, scaler: Scaler, shifts: np.ndarray | int
+) -> None:
+    """Fill zeroed `inputs`, with the series still raw. `shifts` [origins, 1] moves their clock, in nanoseconds."""
+    past, future = inputs["past"], inputs["future"]
+    window, steps, last = past.shape[2], future.shape[2], origins - features.first
+    rows = last[:, None] + np.arange(1 - window, 1)
+    assert rows.min() >= 0, "a window reaches before the first bar"
+
+    closes, bars = features.log_close[rows], features.bar[rows].mT
+    offsets = (closes - closes[:, -1:]) / features.volatility[last, None]
+    past[:, PAST["path"]] = offsets.clip(-FARTHEST, FARTHEST) * PATH_SCALE
+    for part in (LEVELS, MOVES):
+        past[:, PAST.span(part)] = bars[:, BAR.span(part)]
+    future[:, FUTURE.span(STATE)] = features.state[last, :, None]
+    future[:, FUTURE.span(OUTLOOK)] = scaler.ahead[week_slots(features.time[last])]
+    future[:, FUTURE.span(ECHOES)] = _echoes(features, origins, scaler, steps)
+    trends = features.state[last, STATE["trend0"] :][:, : len(RECENT), None]
+    future[:, FUTURE.span(RECENT)] = trends * (4 / np.sqrt(np.arange(1, steps + 1, dtype=np.float32)))
+
+    times = features.time[rows] + shifts
+    past[:, PAST.span(CLOCK)] = _clock(times)
+    future[:, FUTURE.span(CLOCK)] = _clock(times[:, -1:] + scaler.timeframe * np.arange(1, steps + 1))
+    for name in ("distance", "change") * bool(scaler.extras):
+        series = features.extras[rows, :, EXTRA[name]].mT
+        _extra(inputs, name)[..., :window] = series
+        _extra(inputs, f"last_{name}")[..., window:] = series[..., -1:]
+
+
+def denoise(inputs: Inputs, smooth: bool, method: str, device: Device, seed: int) -> None:
+    """Replace the raw series by denoised ones, and keep what was removed beside them."""
+    past = inputs["past"]
+    pairs = [(past[:, PAST.span(SERIES)], past[:, PAST.span(REMOVED)])]
+    if "extras" in inputs:
+        window = slice(past.shape[2])
+        pairs.append((_extra(inputs, "distance")[..., window], _extra(inputs, "removed_distance")[..., window]))
+    for series, removed in pairs:
+        clean = smoothed(series) if smooth else series
+        clean = clean - first_modes(clean, method, device, seed)
+        removed[:], series[:] = series - clean, clean
+    past[:, PAST["removed_path"]] /= PATH_SCALE
 
 
 def smoothed(series: np.ndarray) -> np.ndarray:
@@ -28,47 +88,39 @@ def smoothed(series: np.ndarray) -> np.ndarray:
     return series
 
 
-def denoised(series: np.ndarray, smooth: bool, method: str, device: Device, seed: int) -> np.ndarray:
-    series = smoothed(series) if smooth else series
-    return series - first_modes(series, method, device, seed)
-
-
-def window_channels(
-    features: BarFeatures, origins: np.ndarray, raw: np.ndarray, clean: np.ndarray, ahead: np.ndarray, timeframe: int
-) -> np.ndarray:
-    """[origins, channels, window + horizon].
-
-    The past positions hold the denoised series, what was removed from them, and the moves. The padded positions hold
-    zeros there, and in channels of their own what is known `ahead` [origins, ·, horizon]. All have the calendar.
-    """
-    window, horizon = raw.shape[2], ahead.shape[2]
-    rows = _window_rows(features, origins, window)
-    removed = raw - clean
-    removed[:, 0] /= PATH_SCALE
-    past = np.concatenate([clean, removed, features.moves[rows].mT], axis=1)
-    times = features.time[rows]
-    times = np.hstack([times, times[:, -1:] + timeframe * np.arange(1, horizon + 1)])
-    angles = np.stack([times % DAY / DAY, times % WEEK / WEEK], axis=1).astype(np.float32) * np.float32(2 * np.pi)
-
-    channels = np.zeros((len(origins), past.shape[1] + ahead.shape[1] + 4, window + horizon), np.float32)
-    channels[:, : past.shape[1], :window] = past
-    channels[:, past.shape[1] : -4, window:] = ahead
-    channels[:, -4:-2], channels[:, -2:] = CALENDAR_SCALE * np.sin(angles), CALENDAR_SCALE * np.cos(angles)
-    return channels
-
-
 def units(features: BarFeatures, origins: np.ndarray, horizon: int) -> np.ndarray:
     """[origins, horizon]: volatility × √step, the unit of the network's forecasts."""
     return features.volatility[origins - features.first, None] * np.sqrt(np.arange(1, horizon + 1))
 
 
-def outcomes(features: BarFeatures, origins: np.ndarray, horizon: int) -> np.ndarray:
-    """[origins, horizon]: the log returns from the raw closes, in `units`. This alone reads bars after an origin."""
-    closes = features.log_close[origins[:, None] - features.first + np.arange(horizon + 1)]
-    return ((closes[:, 1:] - closes[:, :1]) / units(features, origins, horizon)).clip(-FARTHEST, FARTHEST)
+def outcomes(features: BarFeatures, origins: np.ndarray, horizon: int, wicks: np.ndarray | int = 1) -> np.ndarray:
+    """[origins, OUTCOMES, horizon]: log returns from the raw closes, in `units`. This alone reads bars after an origin.
+
+    Where `wicks` [origins, 1, 1] is zero, the extremes are those of the closes.
+    """
+    rows = origins[:, None] - features.first + np.arange(horizon + 1)
+    closes = features.log_close[rows]
+    closes = closes[:, 1:] - closes[:, :1]
+    highs, lows = (closes[..., None] + wicks * features.wicks[rows[:, 1:]]).transpose(2, 0, 1)
+    moves = np.stack([closes, np.maximum.accumulate(highs, axis=1), np.minimum.accumulate(lows, axis=1)], axis=1)
+    return (moves / units(features, origins, horizon)[:, None]).clip(-FARTHEST, FARTHEST)
 
 
-def _window_rows(features: BarFeatures, origins: np.ndarray, window: int) -> np.ndarray:
-    rows = origins[:, None] - features.first + np.arange(1 - window, 1)
-    assert rows.min() >= 0, "a window reaches before the first bar"
-    return rows
+def _echoes(features: BarFeatures, origins: np.ndarray, scaler: Scaler, steps: int) -> np.ndarray:
+    """[origins, ECHOES, steps]. Each bar up to a step counts by its usual variance."""
+    times = features.time[origins - features.first]
+    opens = expected_ends(times, scaler.timeframe, scaler.pauses, steps)[:, 1:] - scaler.timeframe
+    echoes = features.echoes.at(origins, opens).reshape(len(origins), steps, -1)
+    variances = scaler.outlook[week_slots(times), 0, :, None]
+    return np.log((variances * np.exp(2 * echoes)).cumsum(axis=1) / variances.cumsum(axis=1)).mT * (ECHO_SCALE / 2)
+
+
+def _clock(times: np.ndarray) -> np.ndarray:
+    """[origins, CLOCK, positions]."""
+    angles = np.stack([times % DAY / DAY, times % WEEK / WEEK], axis=1).astype(np.float32) * np.float32(2 * np.pi)
+    return CLOCK_SCALE * np.concatenate([np.sin(angles), np.cos(angles)], axis=1)
+
+
+def _extra(inputs: Inputs, name: str) -> np.ndarray:
+    """A view [origins, extras, positions] of one channel of every extra."""
+    return inputs["extras"][:, EXTRA_WINDOW[name] :: len(EXTRA_WINDOW)]

@@ -1,6 +1,6 @@
 """Bars: what every file becomes, and all that the rest of the program knows of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -28,6 +28,9 @@ class Bars:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    def head(self, count: int) -> "Bars":
+        return self if count >= len(self) else replace(self, table=self.table.iloc[:count])
 
 
 def volume_column(table: pd.DataFrame) -> str | None:

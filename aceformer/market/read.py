@@ -18,12 +18,13 @@ from aceformer.market.notes import TooShortError, listing, naming, quoted
 from aceformer.market.options import ReadOptions
 from aceformer.market.parser import with_spellings
 from aceformer.market.reading import NeedsTimeframeError as NeedsTimeframeError
-from aceformer.market.reading import Progress, Reading, read_source
+from aceformer.market.reading import Reading, read_source
 from aceformer.market.sources import file_source
 from aceformer.market.symbols import Pick, SeveralSymbolsError, split, without_empty_columns
 from aceformer.market.timeframe import parse_timeframe
 from aceformer.market.times import date_pattern
 from aceformer.market.typed import frame_source
+from aceformer.progress import Progress, silent
 
 Frames = Mapping[str, pd.DataFrame]
 DEFAULTS = ReadOptions()
@@ -87,7 +88,7 @@ class Table:
         """The first also carries the warnings about the table as a whole."""
         notes, readings, short = self.source.notes(), {}, []
         options = with_spellings(self.source, self.options, DEFAULTS, notes)
-        for name, source in split(self.source, options.symbols, notes, self._progress or (lambda _: None)).items():
+        for name, source in split(self.source, options.symbols, notes, self._progress or silent).items():
             with naming(name), suppress(TooShortError):
                 readings[name] = read_source(without_empty_columns(source), options, DEFAULTS, self._length)
             if name not in readings or not (readings[name].length or readings[name].parser.ticks):

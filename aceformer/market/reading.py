@@ -16,8 +16,7 @@ from aceformer.market.options import ReadOptions
 from aceformer.market.parser import RowParser
 from aceformer.market.rows import Rows, join, oldest_first
 from aceformer.market.timeframe import DAY, infer_timeframe, length_name
-
-Progress = Callable[[float], None]
+from aceformer.progress import Progress
 
 
 class NeedsTimeframeError(AceformerError):

@@ -12,9 +12,9 @@ from aceformer.market.columns import FEATURE
 from aceformer.market.notes import listing, naming
 from aceformer.market.options import ReadOptions
 from aceformer.market.read import Table
-from aceformer.market.reading import Progress
 from aceformer.market.symbols import SeveralSymbolsError, symbol_names
 from aceformer.market.timeframe import period_end, timeframe_name
+from aceformer.progress import Progress
 
 
 def survey(path: Path, options: ReadOptions, progress: Progress | None = None) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """A long table, which holds several instruments under a symbol column, as one source for each."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from aceformer.market.batch import Batch, Source, as_text, at_least, joined
 from aceformer.market.columns import QUOTES
 from aceformer.market.notes import Notes, listing, quoted
 from aceformer.market.numbers import parse_numbers
+from aceformer.progress import Progress
 
 OPTIONAL = ("open", "high", "low", "volume", "tick_volume", "spread", "ask", *QUOTES)  # an instrument may lack these
 
@@ -102,7 +103,7 @@ def symbol_names(table: Source) -> list[str]:
     return symbols.names
 
 
-def split(table: Source, wanted: tuple[str, ...], notes: Notes, progress: Callable[[float], None]) -> dict[str, Source]:
+def split(table: Source, wanted: tuple[str, ...], notes: Notes, progress: Progress) -> dict[str, Source]:
     """Every wanted symbol, or else all, from one pass over the table. Their cells stay in memory."""
     symbols, parts, owners, count = Symbols(), [], [], 0
     for batch in table.batches(notes):

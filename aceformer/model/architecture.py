@@ -11,6 +11,7 @@ ACTIVATIONS = ("gelu", "leaky-relu", "elu", "tanh", "sigmoid", "softplus")
 LIMITS = {
     "window": (8, 4096),
     "horizon": (1, 256),
+    "padding": (0, 256),
     "width": (2, 512),
     "feed_forward": (1, 4096),
     "heads": (1, 64),
@@ -44,6 +45,7 @@ class Architecture:
     experts: int = 4
     active_experts: int = 2
     time_aware: bool = True  # each stage adds a learned term for each position
+    padding: int = 0  # future positions, where the network has more than the horizon needs
 
     def __post_init__(self) -> None:
         for name, limits in LIMITS.items():
@@ -65,8 +67,20 @@ class Architecture:
             raise AceformerError("--attention relative acts in the self-attention blocks. Give --blocks 1 or more.")
 
     @property
+    def steps(self) -> int:
+        """The padded positions, of which the first `horizon` are forecast."""
+        return max(self.horizon, self.padding)
+
+    @property
     def length(self) -> int:
-        return self.window + self.horizon
+        return self.window + self.steps
+
+    @property
+    def multiplications(self) -> int:
+        """Roughly, in one window's forward pass. The backward pass takes twice as many."""
+        widths = [self.width >> stage for stage in range(self.stages)] + [self.width >> self.stages] * self.blocks
+        layers = sum(self.length * width * (5 * width + 2 * self.feed_forward + 2 * self.length) for width in widths)
+        return layers + 2 * self.history * self.history_width * self.history_layers * self.heads * self.steps
 
     @property
     def active_queries(self) -> int:

@@ -1,6 +1,7 @@
 """Where a training run stands after an epoch: enough to go on as if it had never stopped."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -8,22 +9,23 @@ import numpy as np
 
 from aceformer.compute.engine import State
 from aceformer.errors import AceformerError
-from aceformer.features.recipe import arrays
+from aceformer.features.scaler import arrays
 from aceformer.files import write_atomically
 from aceformer.market.bars import Bars
 from aceformer.model import container
-from aceformer.model.model import Training
+from aceformer.model.model import Model
 from aceformer.model.settings import Settings
+from aceformer.model.training import Training
 
 KIND = "training checkpoint"
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     state: State
     average: np.ndarray  # the running average of the weights, which is what gets validated
-    best: np.ndarray  # that average at the best epoch, with its head shrunk
+    best: np.ndarray  # that average at the best epoch
     record: Training
 
     def write(self, path: Path, stamp: dict) -> None:
@@ -35,6 +37,8 @@ class Checkpoint:
     @classmethod
     def read(cls, path: Path, stamp: dict) -> "Checkpoint":
         header, stored = container.read(path, KIND, FORMAT)
+        if header["format"] < FORMAT:
+            raise AceformerError(f"{path} is from an older network. Leave out --resume to start afresh.")
         if changed := [name for name, value in stamp.items() if header["stamp"].get(name) != value]:
             raise AceformerError(
                 f"{path} is from a run with other {', '.join(changed).replace('_', ' ')}. Give the same file and "
@@ -44,7 +48,13 @@ class Checkpoint:
         return cls(State(weights, first, second, header["step"]), average, best, Training(**header["record"]))
 
 
-def fingerprint(bars: Bars, settings: Settings) -> dict:
+def fingerprint(instruments: Sequence[Bars], settings: Settings, base: Model | None) -> dict:
     """What must be the same for a checkpoint to belong to a run."""
-    times, values = arrays(bars, tuple(bars.table.columns.drop("spread", errors="ignore")))
-    return {"training bars": hashlib.sha256(times.tobytes() + values.tobytes()).hexdigest(), **settings.flat()}
+    prices, events = hashlib.sha256(), hashlib.sha256()
+    for bars in instruments:
+        times, values = arrays(bars, tuple(bars.table.columns.drop("spread", errors="ignore")))
+        prices.update(times.tobytes() + values.tobytes())
+        if bars.events is not None:
+            events.update(bars.events.times.tobytes() + "\n".join(bars.events.names).encode())
+    hashes = {"training bars": prices.hexdigest(), "events": events.hexdigest()}
+    return hashes | {"starting weights": base.digest() if base else None} | settings.flat()

@@ -20,11 +20,11 @@ MARK, MARK_WITHIN = f'"{KEY}":'.encode(), 256  # that entry's name stands within
 def pack(kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     entry = json.loads(json.dumps({"kind": kind, "version": version, "header": header}, default=np.generic.item))
-    return safetensors.numpy.save(arrays, {KEY: json.dumps(entry | {"sha256": _digest(entry, arrays)})})
+    return safetensors.numpy.save(arrays, {KEY: json.dumps(entry | {"sha256": digest(entry, arrays)})})
 
 
 def unpack(content: bytes, kind: str, newest: int, name: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The header and the arrays of a file of this kind, in a version up to `newest`. `name` is for messages."""
+    """The header, with the version as "format", and the arrays of a file of this kind. `name` is for messages."""
     foreign = AceformerError(f"{name} is not an aceformer {kind} file.")
     damaged = AceformerError(f"{name} is damaged or incomplete. Restore it from a copy, or make it again.")
     head = content[8 : 8 + int.from_bytes(content[:8], "little")]
@@ -40,11 +40,11 @@ def unpack(content: bytes, kind: str, newest: int, name: str) -> tuple[dict[str,
                 f"{newest}. Upgrade aceformer."
             )
         arrays = safetensors.numpy.load(content)
-        if entry.pop("sha256") != _digest(entry, arrays):
+        if entry.pop("sha256") != digest(entry, arrays):
             raise damaged
     except (ValueError, KeyError, TypeError, safetensors.SafetensorError) as error:
         raise damaged from error
-    return entry["header"], arrays
+    return entry["header"] | {"format": entry["version"]}, arrays
 
 
 def read(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -62,8 +62,8 @@ def is_ours(path: Path) -> bool:
     return False
 
 
-def _digest(entry: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> str:
-    digest = hashlib.sha256(json.dumps(entry, sort_keys=True).encode())
+def digest(entry: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> str:
+    hashed = hashlib.sha256(json.dumps(entry, sort_keys=True).encode())
     for name, array in sorted(arrays.items()):
-        digest.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
-    return digest.hexdigest()
+        hashed.update(f"{name} {array.dtype} {array.shape}".encode() + array.tobytes())
+    return hashed.hexdigest()

@@ -1,14 +1,33 @@
 """The forecast table: all that trading, evaluation and the report see of the model or of a baseline."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from aceformer.market.bars import Bars
 
+
+class Quantile(NamedTuple):
+    outcome: str  # close; or high or low, the extreme of all the bars from step 1 to this one
+    level: float
+
+    @property
+    def column(self) -> str:
+        return f"{self.outcome}_q{round(100 * self.level):02d}".removeprefix("close_")
+
+
 LEVELS = (0.05, 0.10, 0.25, 0.50, 0.75, 0.90, 0.95)
-QUANTILE_COLUMNS = tuple(f"q{round(100 * level):02d}" for level in LEVELS)
+BAND = tuple(Quantile("close", level) for level in LEVELS)
+OUTER = (
+    *(Quantile("close", level) for level in (0.01, 0.99)),
+    *(Quantile("high", level) for level in (0.50, 0.75, 0.90, 0.95, 0.99)),
+    *(Quantile("low", level) for level in (0.01, 0.05, 0.10, 0.25, 0.50)),
+)
+QUANTILES = BAND + OUTER
+QUANTILE_COLUMNS = tuple(quantile.column for quantile in BAND)
+OUTER_COLUMNS = (*(quantile.column for quantile in OUTER), "actual_high", "actual_low")
 
 
 @dataclass(frozen=True)
@@ -18,22 +37,34 @@ class Forecasts:
     time: np.ndarray  # [T] datetime64[ns], the last bar seen
     close: np.ndarray  # [T]
     forecast: np.ndarray  # [T, horizon]
-    quantiles: np.ndarray  # [T, horizon, levels]
+    quantiles: np.ndarray  # [T, horizon, BAND]
     actual: np.ndarray  # [T, horizon], NaN past the end of the data
+    outer: np.ndarray | None = None  # [T, horizon, OUTER]; None from a forecaster that has the band alone
+    actual_high: np.ndarray | None = None  # [T, horizon], with `outer`
+    actual_low: np.ndarray | None = None
 
     @classmethod
     def from_returns(cls, bars: Bars, origins: np.ndarray, point: np.ndarray, quantiles: np.ndarray) -> "Forecasts":
-        """Build the table from log returns off the close of the bars numbered `origins`."""
-        closes = bars.table["close"].to_numpy()
-        close = closes[origins]
-        ahead = origins[:, None] + np.arange(1, point.shape[1] + 1)
-        return cls(
-            time=bars.table.index.to_numpy()[origins],
-            close=close,
-            forecast=close[:, None] * np.exp(point),
-            quantiles=close[:, None, None] * np.exp(quantiles),
-            actual=np.where(ahead < len(closes), closes.take(ahead, mode="clip"), np.nan),
-        )
+        """From log returns off the close of the bars numbered `origins`. The `quantiles` are BAND or QUANTILES."""
+        returns = np.concatenate([point[..., None], quantiles], axis=2)
+        return cls.from_prices(bars, origins, bars.table["close"].to_numpy()[origins, None, None] * np.exp(returns))
+
+    @classmethod
+    def from_prices(cls, bars: Bars, origins: np.ndarray, prices: np.ndarray) -> "Forecasts":
+        """The inverse of `prices`."""
+        table, close = bars.table, bars.table["close"].to_numpy()
+        ahead = origins[:, None] + np.arange(1, prices.shape[1] + 1)
+
+        def later(values: np.ndarray) -> np.ndarray:
+            return np.where(ahead < len(values), values.take(ahead, mode="clip"), np.nan)
+
+        point, band, outer = np.split(prices, [1, 1 + len(BAND)], axis=2)
+        known = table.index.to_numpy()[origins], close[origins], point[..., 0], band, later(close)
+        if not outer.shape[2]:
+            return cls(*known)
+        high, low = (table[name].to_numpy() if name in table else close for name in ("high", "low"))
+        highest, lowest = np.maximum.accumulate(later(high), axis=1), np.minimum.accumulate(later(low), axis=1)
+        return cls(*known, outer, highest, lowest)
 
     def __len__(self) -> int:
         return len(self.time)
@@ -42,15 +73,26 @@ class Forecasts:
     def horizon(self) -> int:
         return self.forecast.shape[1]
 
+    @property
+    def prices(self) -> np.ndarray:
+        """[T, horizon, ·]: the point, and then each of the quantiles that there are."""
+        outer = [] if self.outer is None else [self.outer]
+        return np.concatenate([self.forecast[..., None], self.quantiles, *outer], axis=2)
+
     def to_frame(self) -> pd.DataFrame:
         """The long form, a row for each time and step, as in forecasts.csv."""
+        columns = {"forecast": self.forecast, **_named(BAND, self.quantiles), "actual": self.actual}
+        if self.outer is not None:
+            columns |= _named(OUTER, self.outer) | {"actual_high": self.actual_high, "actual_low": self.actual_low}
         return pd.DataFrame(
             {
                 "time": self.time.repeat(self.horizon),
                 "step": np.tile(np.arange(1, self.horizon + 1), len(self)),
                 "close": self.close.repeat(self.horizon),
-                "forecast": self.forecast.ravel(),
-                **dict(zip(QUANTILE_COLUMNS, self.quantiles.reshape(-1, len(LEVELS)).T, strict=True)),
-                "actual": self.actual.ravel(),
+                **{name: np.ravel(values) for name, values in columns.items()},
             }
         )
+
+
+def _named(quantiles: tuple[Quantile, ...], prices: np.ndarray) -> dict:
+    return {quantile.column: prices[..., number] for number, quantile in enumerate(quantiles)}

@@ -1,80 +1,121 @@
-"""A trained model and its file."""
+"""A trained model and its file: the network's weights and, for one instrument, that instrument's profile."""
 
-from dataclasses import asdict, dataclass, field
+import math
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from aceformer.compute.graph import named_views
+from aceformer.compute.graph import Graph, named_views
 from aceformer.errors import AceformerError
-from aceformer.features.recipe import Recipe
 from aceformer.files import write_atomically
 from aceformer.market.bars import Bars
 from aceformer.market.context import CONTEXT
-from aceformer.market.timeframe import timeframe_name
-from aceformer.model import container
-from aceformer.model.calibration import Calibration
-from aceformer.model.sampler import Sampler
+from aceformer.market.events import Calendar
+from aceformer.market.timeframe import length_name, timeframe_name
+from aceformer.model import container, head
+from aceformer.model.effects import Effects
+from aceformer.model.format1 import profile as format1
+from aceformer.model.format1.header import as_format_1
+from aceformer.model.network import Network
+from aceformer.model.profile import Profile, Trust, fewest_profile_bars
+from aceformer.model.sampling import Sampling
 from aceformer.model.settings import Settings
+from aceformer.model.training import Training
 from aceformer.version import __version__
 
 KIND = "model"
-FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Training:
-    """How training went. Entry 0 of the losses is the untrained network."""
-
-    bars: int
-    losses: list[float | None]
-    validation_losses: list[float]
-    best_epoch: int
-    gain: float  # that epoch's, as `validation.judge` gives it
-    factors: list[float]  # on the point forecast and on the scale's correction; the head's weights already hold them
-
-    @property
-    def epochs(self) -> int:
-        return len(self.losses) - 1
+FORMAT = 2
+PRETRAINED = "the pretrained model"
+EVENTS = "--events"  # the calendar's name among the inputs
+LEAN = 1.0
+SEASONED_BARS = 2000  # with fewer, an instrument's own seasonal model gets less than its validated share
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A trained model. `save` writes it, and `aceformer.load_model` reads it back."""
+    """A trained model. `save` writes it, and `aceformer.load_model` reads it back.
+
+    One that was trained on many instruments is general: it has no profile until `fitted` gives it one.
+    """
 
     settings: Settings
-    recipe: Recipe = field(repr=False)
-    calibration: Calibration = field(repr=False)
     weights: np.ndarray = field(repr=False)  # flat, as the engines take them
     training: Training = field(repr=False)
-    last_time: pd.Timestamp  # of the last bar that it learnt from
-    last_close: float = field(repr=False)
+    last_time: pd.Timestamp  # of the last bar that the weights or the profile learnt from
+    extras: tuple[str, ...] = field(repr=False)  # the --feature and --context columns that the network reads
+    profile: Profile | format1.Profile | None = field(repr=False)
+    name: str = field(default="the model", repr=False)  # for messages
 
     @property
     def timeframe(self) -> str:
-        return timeframe_name(pd.Timedelta(self.recipe.timeframe))
+        return length_name(self.profile.scaler.timeframe) if self.profile else ", ".join(self.training.timeframes)
 
     @property
     def features(self) -> tuple[str, ...]:
         """The further columns that it was trained with."""
-        return tuple(name for name in self.recipe.extras if not name.startswith(CONTEXT))
+        return tuple(name for name in self.extras if not name.startswith(CONTEXT))
 
-    def sampler(self) -> Sampler:
-        return Sampler(self.settings, self.recipe, self.calibration)
+    @property
+    def format(self) -> int:
+        return self.profile.format if self.profile else FORMAT
+
+    @property
+    def instrument(self) -> Profile | format1.Profile:
+        assert self.profile, "a general model must be fitted first"
+        return self.profile
+
+    def sampler(self, calendar: Calendar | None = None) -> Sampling:
+        return self.instrument.sampler(self.settings, calendar)
+
+    def network(self) -> Graph:
+        return self.sampler().network if self.profile else Network(self.settings.shape, len(self.extras))
+
+    def trusted_weights(self) -> np.ndarray:
+        """The weights to forecast with: the head is shrunk as far as validation asked."""
+        return head.shrunk(self.network(), self.weights, *self.instrument.factors)
+
+    def trust(self, timeframe: int, bars: float) -> Trust:
+        """In the network, for an instrument with so many earlier bars. A direction must have been validated in this
+        very time frame, and the share is that of the nearest."""
+        nearest = min(self.training.timeframes.values(), key=lambda known: abs(math.log(known["length"] / timeframe)))
+        seasonal = (1 - nearest["share"]) * (min(bars / SEASONED_BARS, 1) if nearest["share"] else 1)
+        return Trust(nearest["point"] if nearest["length"] == timeframe else 0.0, 1 - seasonal)
+
+    def fitted(self, bars: Bars, count: int) -> "Model":
+        """The model for these bars. A general one gets a profile, fitted on the first `count` of them."""
+        self.check(bars)
+        if isinstance(self.profile, Profile) and "open" not in bars.table:
+            return replace(self, profile=replace(self.profile, scaler=replace(self.profile.scaler, opens=False)))
+        if self.profile:
+            return self
+        profile = Profile.fit(bars.head(count), count, self.settings.shape)[0]
+        profile = replace(profile, table=head.straightened(profile.table, LEAN * min(count / SEASONED_BARS, 1)))
+        profile = profile.trusting(self.trust(bars.timeframe.value, count))
+        model = replace(self, profile=profile, extras=bars.extras, last_time=max(self.last_time, profile.last_time))
+        if bars.extras == self.extras:
+            return model
+        # The network was trained without these extras, and gives them no weight. The profile's effects use them.
+        network, known = model.network(), named_views(self.network().weights, self.weights)
+        weights = np.zeros(sum(weight.size for weight in network.weights.values()), np.float32)
+        for name, own in named_views(network.weights, weights).items():
+            own[:] = known.get(name, 0)
+        return replace(model, weights=weights)
 
     def check(self, bars: Bars) -> None:
         """Refuse bars that this model cannot forecast from."""
-        if bars.timeframe.value != self.recipe.timeframe:
-            finer = bars.timeframe.value < self.recipe.timeframe
+        profile, shape = self.profile, self.settings.shape
+        if profile and bars.timeframe.value != profile.scaler.timeframe:
+            finer = bars.timeframe.value < profile.scaler.timeframe
             raise AceformerError(
                 f"{bars.name} has {timeframe_name(bars.timeframe)} bars, but the model was trained on "
                 f"{self.timeframe}. {f'Add --timeframe {self.timeframe}' if finer else f'Give {self.timeframe} bars'}"
                 ", or train a model on this file."
             )
-        for name in self.recipe.columns:
-            if name in bars.table:
+        for name in profile.scaler.columns if profile else self.extras:
+            if name in bars.table or name == "open":
                 continue
             if name.startswith(CONTEXT):
                 raise AceformerError(
@@ -85,56 +126,82 @@ class Model:
                 f"The model was trained with the column {name!r}, which {bars.name} lacks. Export the same columns "
                 "as for training, or train a model on this file."
             )
-        if unused := [name for name in bars.extras if name not in self.recipe.extras]:
+        takes_any = not (profile or self.extras or shape.history)
+        if not takes_any and (unused := [name for name in bars.extras if name not in self.extras]):
             raise AceformerError(
                 f"The model was trained without {', '.join(map(repr, unused))}. Leave out that --feature or "
                 "--context, or train with it."
             )
-        if len(bars) < (window := self.settings.shape.window):
-            raise AceformerError(f"{bars.name} has {len(bars)} bars, and the model needs its window of {window}.")
+        if profile and profile.news and bars.events is None:
+            raise AceformerError("The model was trained with --events. Give a calendar that covers these bars too.")
+        if profile and not profile.news and bars.events is not None:
+            raise AceformerError("The model was trained without --events. Leave that out, or train with it.")
+        if profile and len(bars) < shape.window:
+            raise AceformerError(f"{bars.name} has {len(bars)} bars, and the model needs its window of {shape.window}.")
+        if not profile and len(bars) < (fewest := fewest_profile_bars(shape)):
+            raise AceformerError(f"{bars.name} has {len(bars)} bars, and {self.name} needs {fewest}. Export more.")
+
+    def inputs(self) -> dict[str, bool]:
+        """Each of the user's inputs, and whether it reaches the forecasts at all."""
+        profile, network = self.instrument, self.network()
+        reads = np.full(len(self.extras), any(head.acts(network, self.trusted_weights())))
+        if isinstance(profile, Profile) and self.extras:
+            embedded = named_views(network.weights, self.weights)["embed.extras.weight"].any()
+            reads = (reads & embedded) | profile.effects.slopes.any(axis=(1, 2))
+        events = {EVENTS: bool(profile.news.names)} if profile.news else {}
+        return dict(zip(self.extras, reads.tolist(), strict=True)) | events
+
+    def without(self, name: str) -> "Model":
+        """With one of its `inputs` taken out of the profile. To hide it from the network too, blank its column."""
+        if not isinstance(profile := self.profile, Profile):
+            return self
+        if name == EVENTS:
+            return replace(self, profile=replace(profile, news=None))
+        others = np.array([extra != name for extra in self.extras])[:, None, None]
+        return replace(self, profile=replace(profile, effects=Effects(profile.effects.slopes * others)))
+
+    def digest(self) -> str:
+        """A hash that tells this model from any other. Saved runs hold it, so it must stay as it is."""
+        shape, trust = self.settings.shape, list(self.profile.factors if self.profile else ())
+        facts = {
+            "horizon": shape.horizon,
+            "seed": self.settings.seed,
+            "last_time": self.last_time.value,
+            "trust": trust,
+        }
+        return container.digest(facts, self._parts()[1])
 
     def save(self, path: Path | str) -> None:
         """Write the model file. If that fails, an older file at `path` stays whole."""
         write_atomically(Path(path), self.to_bytes())
 
     def to_bytes(self) -> bytes:
-        recipe = asdict(self.recipe)
-        arrays = {f"recipe.{name}": recipe.pop(name) for name in ("typical", "profiles", "outlook")}
-        arrays |= {f"calibration.{name}": array for name, array in asdict(self.calibration).items()}
-        arrays |= named_views(self.sampler().network.weights, self.weights)
-        header = {
-            "written_by": __version__,
-            "settings": self.settings.flat(),
-            "recipe": recipe,
-            "training": asdict(self.training),
-            "last_time": self.last_time.isoformat(),
-            "last_close": self.last_close,
-        }
-        return container.pack(KIND, FORMAT, header, arrays)
+        header, arrays = self._parts()
+        return container.pack(KIND, self.format, {"written_by": __version__} | header, arrays)
 
     @classmethod
     def load(cls, path: Path | str) -> "Model":
-        return cls._from_parts(*container.read(Path(path), KIND, FORMAT))
+        return cls._from_parts(*container.read(Path(path), KIND, FORMAT), Path(path).name)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Model":
-        return cls._from_parts(*container.unpack(content, KIND, FORMAT, "The model"))
+        return cls._from_parts(*container.unpack(content, KIND, FORMAT, "The model"), "the model")
+
+    def _parts(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        header, arrays = self.profile.pack() if self.profile else ({}, {})
+        header |= {"settings": self.settings.flat(), "training": asdict(self.training), "extras": self.extras}
+        header["last_time"] = self.last_time.isoformat()
+        header = as_format_1(header) if self.format == 1 else header
+        return header, arrays | named_views(self.network().weights, self.weights)
 
     @classmethod
-    def _from_parts(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Model":
-        def group(prefix: str) -> dict[str, Any]:
-            return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
-
-        settings = Settings.of(**header["settings"])
-        recipe = Recipe(**header["recipe"] | {"extras": tuple(header["recipe"]["extras"])}, **group("recipe."))
-        calibration = Calibration(**group("calibration."))
-        names = Sampler(settings, recipe, calibration).network.weights
-        return cls(
-            settings,
-            recipe,
-            calibration,
-            np.concatenate([arrays[name].ravel() for name in names]),
-            Training(**header["training"]),
-            pd.Timestamp(header["last_time"]),
-            header["last_close"],
-        )
+    def _from_parts(cls, header: dict[str, Any], arrays: dict[str, np.ndarray], name: str) -> "Model":
+        profile: Profile | format1.Profile | None = None
+        if header["format"] == 1:
+            profile = format1.Profile.unpack(header, arrays)
+        elif "profile" in header:
+            profile = Profile.unpack(header, arrays)
+        settings, training = Settings.of(**header["settings"]), Training(**header["training"])
+        extras = profile.scaler.extras if profile else tuple(header["extras"])
+        model = cls(settings, np.empty(0), training, pd.Timestamp(header["last_time"]), extras, profile, name)
+        return replace(model, weights=np.concatenate([arrays[name].ravel() for name in model.network().weights]))

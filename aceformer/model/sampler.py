@@ -1,80 +1,105 @@
-"""Between the features and the network: samples go in, and log returns come out."""
+"""One instrument's samples for the network, and the network's output as log returns."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from aceformer.compute.device import Device
 from aceformer.compute.graph import named_views
 from aceformer.features import windows
-from aceformer.features.recipe import Recipe
-from aceformer.features.stream import TRENDS, BarFeatures, FeatureStream
-from aceformer.model.calibration import Calibration
+from aceformer.features.channels import PAST
+from aceformer.features.stream import BarFeatures, FeatureStream, series_width
+from aceformer.model import head
 from aceformer.model.network import Network
+from aceformer.model.news import Schedule
+from aceformer.model.seasonal import plain_log_scale
 from aceformer.model.settings import Settings
 
-CHUNK_BYTES = 2**23  # of samples built at once
-LARGEST_RETURN = 20.0  # keeps exp() finite
+if TYPE_CHECKING:
+    from aceformer.model.profile import Profile
 
 
 @dataclass(frozen=True)
 class Sampler:
-    """`origins` are bars' numbers, and `features` must reach back over their windows."""
+    """A `Sampling`."""
 
     settings: Settings
-    recipe: Recipe
-    calibration: Calibration
+    profile: "Profile"
+    schedule: Schedule | None = None
+
+    @cached_property
+    def table(self) -> np.ndarray:
+        """[QUANTILES, steps]: the quantiles that the head stretches."""
+        table = head.usual_table(self.settings.shape.steps)
+        table[:, : self.settings.shape.horizon] = head.blended_table(self.profile.table, self.profile.share)
+        return table
 
     @cached_property
     def network(self) -> Network:
-        levels, moves = len(self.recipe.typical) - 1 + len(self.recipe.extras), 2 + len(self.recipe.extras)
-        channels = 2 * (1 + levels) + moves + (2 + TRENDS) + 4  # see `window_channels`
-        return Network(self.settings.shape, channels, self.calibration.quantiles, self.series_width, prior=True)
+        return Network(self.settings.shape, len(self.profile.scaler.extras), self.table)
 
     @property
     def series_width(self) -> int:
-        """The features of a bar in the long history: the columns of `BarFeatures.series`."""
-        return len(self.recipe.typical) + 2 * len(self.recipe.extras) + 2
+        return series_width(len(self.profile.scaler.extras))
 
     def stream(self) -> FeatureStream:
-        """A new stream, which keeps enough bars to make the sample whose horizon has just passed."""
-        return FeatureStream(self.recipe, keep=self.settings.shape.length)
-
-    def chunks(self, count: int) -> list[slice]:
-        """Splits `count` origins into as many as should be built at once."""
-        size = 16 if self.settings.denoise == "ceemdan" else max(1, CHUNK_BYTES // (4 * self.network.sample_size))
-        return [slice(first, min(first + size, count)) for first in range(0, count, size)]
+        return FeatureStream(self.profile.scaler, keep=self.settings.shape.length)
 
     def samples(self, features: BarFeatures, origins: np.ndarray, device: Device) -> np.ndarray:
-        """[origins, sample_size], without targets. Nothing after an origin is read."""
-        settings, shape = self.settings, self.settings.shape
-        raw = windows.raw_series(features, origins, shape.window)
-        clean = windows.denoised(raw, settings.smooth, settings.denoise, device, settings.seed)
-        prior = np.zeros((len(origins), 2, shape.horizon), np.float32)
-        prior[:, 1] = self.calibration.log_scale(self.recipe, features, origins)
-        ahead = np.ones((len(origins), 2 + TRENDS, shape.horizon), np.float32)  # the first row marks the padding
-        ahead[:, 1], ahead[:, 2:] = prior[:, 1], features.trends(origins)[:, :, None]
-        inputs = {
-            "window": windows.window_channels(features, origins, raw, clean, ahead, self.recipe.timeframe),
-            "prior": prior,
-        }
-        if shape.history:
-            inputs["origin"] = origins[:, None, None]
-            inputs["visible"] = np.minimum(origins + 1, shape.history)[:, None, None]
-        return self.network.pack_samples(inputs)
-
-    def add_targets(self, samples: np.ndarray, features: BarFeatures, origins: np.ndarray) -> np.ndarray:
-        """Fill in the outcomes, in place, to train on. `features` must reach a horizon past the origins."""
-        target = named_views(self.network.inputs, samples)["target"]
-        target[:, 0] = windows.outcomes(features, origins, self.settings.shape.horizon)
-        target[:, 1] = 1 / self.settings.shape.horizon
+        samples = np.zeros((len(origins), self.network.sample_size), np.float32)
+        inputs = named_views(self.network.inputs, samples)
+        self.gather(inputs, features, origins)
+        self.denoise(inputs, device)
         return samples
 
-    def returns(self, output: np.ndarray, features: BarFeatures, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The network's `output` as log returns: points [origins, horizon] and quantiles [origins, horizon, levels]."""
-        unit = windows.units(features, origins, self.settings.shape.horizon)
-        point = output[:, 0] * unit
-        scale = np.exp(output[:, 1].astype(np.float64).clip(max=LARGEST_RETURN)) * unit
-        quantiles = point[:, :, None] + scale[:, :, None] * self.calibration.quantiles.T
-        return point.clip(-LARGEST_RETURN, LARGEST_RETURN), quantiles.clip(-LARGEST_RETURN, LARGEST_RETURN)
+    def gather(
+        self, inputs: windows.Inputs, features: BarFeatures, origins: np.ndarray, shifts: np.ndarray | int = 0
+    ) -> None:
+        """The first half of `samples`. The second, `denoise`, can then take many instruments' at once."""
+        shape = self.settings.shape
+        windows.gather(inputs, features, origins, self.profile.scaler, shifts)
+        inputs["prior"][:, head.SPREADS, : shape.horizon] = self.log_scale(features, origins, self.profile.share)[
+            :, None
+        ]
+        if shape.history:
+            inputs["origin"][:] = origins[:, None, None]
+            inputs["visible"][:] = np.minimum(origins + 1, shape.history)[:, None, None]
+
+    def denoise(self, inputs: windows.Inputs, device: Device) -> None:
+        windows.denoise(inputs, self.settings.smooth, self.settings.denoise, device, self.settings.seed)
+
+    def log_scale(self, features: BarFeatures, origins: np.ndarray, share: float) -> np.ndarray:
+        """[origins, horizon]: the scale that the network corrects, if its share in the range is `share`."""
+        profile, horizon = self.profile, self.settings.shape.horizon
+        log_scale = share * plain_log_scale(profile.scaler, features, origins, horizon).astype(np.float64)
+        if share < 1:
+            log_scale += (1 - share) * profile.seasonal.log_scale(profile.scaler, features, origins)
+        if self.schedule:
+            log_scale += self.schedule.log_scale(profile.scaler, features.time[origins - features.first], horizon)
+        return log_scale + profile.effects.log_scale(features, origins)
+
+    def add_targets(self, samples: np.ndarray, features: BarFeatures, origins: np.ndarray) -> np.ndarray:
+        self.fill_targets(named_views(self.network.inputs, samples), features, origins)
+        return samples
+
+    def fill_targets(
+        self, inputs: windows.Inputs, features: BarFeatures, origins: np.ndarray, wicks: np.ndarray | int = 1
+    ) -> None:
+        horizon = self.settings.shape.horizon
+        inputs["target"][:, :-1, :horizon] = windows.outcomes(features, origins, horizon, wicks)
+        inputs["target"][:, -1, :horizon], inputs["gate"][:] = head.step_weights(horizon), 1
+
+    def outcomes(self, features: BarFeatures, origins: np.ndarray) -> np.ndarray:
+        return windows.outcomes(features, origins, self.settings.shape.horizon)[:, 0]
+
+    def returns(self, output: np.ndarray, features: BarFeatures, origins: np.ndarray) -> np.ndarray:
+        horizon = self.settings.shape.horizon
+        return head.returns(output[..., :horizon], self.table[:, :horizon], windows.units(features, origins, horizon))
+
+    def closes(self, features: BarFeatures, origin: int, device: Device) -> list[np.ndarray]:
+        past = named_views(self.network.inputs, self.samples(features, np.array([origin]), device))["past"][0]
+        denoised = past[PAST["path"]] / windows.PATH_SCALE
+        raw = denoised + past[PAST["removed_path"]]
+        return [raw, windows.smoothed(raw) if self.settings.smooth else raw, denoised]

@@ -7,6 +7,7 @@ from aceformer.errors import AceformerError
 from aceformer.model.architecture import Architecture, check_choice, check_count, check_number
 
 DENOISERS = ("aceemd", "ceemdan", "none")
+LARGEST_STEP = 2e12  # multiplications: about a minute on two cores, and a second on a large GPU
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Settings:
     weight_decay: float = 0.5
     validation: float = 0.15  # the share of the training bars, at their end, that picks the epoch
     seed: int = 0
+    augment: float = 0.0  # the share of training windows with columns hidden; above 0, all have their clock shifted
 
     def __post_init__(self) -> None:
         check_choice("denoise", self.denoise, DENOISERS)
@@ -29,6 +31,7 @@ class Settings:
         check_number("learning_rate", self.learning_rate, 1e-9, 1e6)
         check_number("weight_decay", self.weight_decay, 0, 10)
         check_number("validation", self.validation, 0.001, 0.5)
+        check_number("augment", self.augment, 0, 1)
         check_count("seed", self.seed, 0, 2**32 - 1)
 
     @classmethod
@@ -45,6 +48,15 @@ class Settings:
         """The inverse of `of`."""
         values = asdict(self)
         return values.pop("shape") | values
+
+    def check_size(self) -> None:
+        """Refuse to train with sizes that are each within their limits, and together far too large."""
+        if (times := 3 * self.batch_size * self.shape.multiplications / LARGEST_STEP) > 1:
+            raise AceformerError(
+                f"These sizes are too large together: a training step would take {times:,.1f} times the limit of "
+                f"{LARGEST_STEP:.0e} multiplications. Give a smaller --window, --width, --blocks, --history, "
+                "--horizon or --batch-size."
+            )
 
     def changed(self, **options: Any) -> "Settings":
         return self.of(**self.flat() | options)

@@ -1,181 +1,199 @@
 """Offline training: epochs over the earlier bars, with the later ones choosing which weights to keep."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from aceformer.compute.device import Device
-from aceformer.compute.engine import Plan, State
-from aceformer.compute.graph import named_views
+from aceformer.compute.engine import EngineConfig, State
 from aceformer.errors import AceformerError
-from aceformer.features.recipe import Recipe
-from aceformer.features.stream import FeatureStream
-from aceformer.features.windows import outcomes
 from aceformer.market.bars import Bars
-from aceformer.model.calibration import Calibration
+from aceformer.market.timeframe import length_name
+from aceformer.model.base import starting_weights, usable_base
 from aceformer.model.checkpoint import Checkpoint, fingerprint
-from aceformer.model.model import Model, Training
-from aceformer.model.sampler import Sampler
+from aceformer.model.dataset import Dataset
+from aceformer.model.model import Model
+from aceformer.model.profile import Trust
 from aceformer.model.settings import Settings
-from aceformer.model.validation import Judgement, judge
+from aceformer.model.training import Training
+from aceformer.model.validation import CLEAR, Judgement, Validation
+from aceformer.progress import Progress, silent
 
-Progress = Callable[[float, str], None]  # the share done, and a line on the state of things
-
-FEWEST_WINDOWS = 100  # to train and validate on, together
 SAMPLE_BYTES = 2**29  # kept on the device; beyond that, an epoch comes in shards that are built anew
-VALIDATION_BYTES = 2**27
+POOLED_SAMPLE_BYTES = 2**28  # where every epoch is built anew anyway
+VALIDATION_BYTES = 2**28  # kept for every epoch
+CONFIRMING_WINDOWS = 80_000  # of each time frame, judged once at the end: a thin direction shows only in so many
 DEFAULT_STEPS = 3000  # without --epochs: as many epochs as make these steps,
 DEFAULT_EPOCHS = (2, 60)  # within these bounds
 PATIENCE_STEPS = 600  # stop after so many steps, and two epochs, without a larger gain on the validation bars
 WARM_UP_STEPS = 50
 STRIDE = 10  # steps between updates of the averaged weights
-AVERAGE_DECAY = 0.9  # per update
-DIVERGED = 100  # times the untrained network's loss
+AVERAGE_DECAY = 0.9  # per update; in a long run, the average reaches back over a quarter of an epoch
+DIVERGED = 100  # times the starting network's loss
+NAMED = 5  # instruments in a note, at most
 
 
 def fit(
-    bars: Bars,
+    instruments: Sequence[Bars],
     settings: Settings,
     device: Device,
-    progress: Progress | None = None,
+    base: Model | None = None,
+    progress: Progress = silent,
     checkpoint: Path | None = None,
     resume: bool = False,
 ) -> Model:
-    """Train on all of `bars`. A `checkpoint` file is written after each epoch, and `resume` goes on from it."""
-    training, validation = split(bars, settings)
-    stamp = fingerprint(bars, settings)
+    """Train on all the bars, from the weights of `base` where that is sound. One instrument gives a model with its
+    profile, and several give a general one. A `checkpoint` is written after each epoch, and `resume` goes on from it.
+    """
+    last_time = max((bars.table.index[-1] for bars in instruments if len(bars)), default=pd.Timestamp.min)
+    base, notes = usable_base(base, settings, last_time)
+    if base:
+        settings, last_time = settings.changed(padding=base.settings.shape.steps), max(last_time, base.last_time)
+    stamp = fingerprint(instruments, settings, base)
     saved = Checkpoint.read(checkpoint, stamp) if resume and checkpoint and checkpoint.exists() else None
-    trainer = Trainer(bars, settings, device, training, validation, progress or (lambda share, status: None))
-    run = saved or trainer.begin()
+    dataset = Dataset(instruments, settings, progress)
+    if names := dataset.left_out:
+        listed = ", ".join(names[:NAMED]) + f" and {len(names) - NAMED:,} more" * (len(names) > NAMED)
+        notes.append(f"Left out, with too few moving bars before validation begins at {dataset.cut}: {listed}.")
+
+    trainer = Trainer(dataset, device, base, progress)
+    run = saved or trainer.start
     while not trainer.is_finished(run.record):
         run = trainer.run_epoch(run)
         if checkpoint:
             run.write(checkpoint, stamp)
-    last_time, last_close = bars.table.index[-1], float(bars.table["close"].iloc[-1])
-    sampler = trainer.sampler
-    return Model(settings, sampler.recipe, sampler.calibration, run.best, run.record, last_time, last_close)
-
-
-def fewest_bars(settings: Settings) -> int:
-    return settings.shape.window - 1 + 2 * settings.shape.horizon + FEWEST_WINDOWS
-
-
-def split(bars: Bars, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
-    """The origins to train on and to validate on. A horizon lies between them, so no outcome belongs to both."""
-    shape = settings.shape
-    if len(bars) < fewest_bars(settings):
-        raise AceformerError(
-            f"{bars.name} leaves {len(bars)} bars to train on, and --window {shape.window} with --horizon "
-            f"{shape.horizon} needs {fewest_bars(settings)}. Give more bars, or a smaller window or holdout."
-        )
-    origins = np.arange(shape.window - 1, len(bars) - shape.horizon)
-    held = math.ceil(settings.validation * (len(origins) - shape.horizon))
-    return origins[: -held - shape.horizon], origins[-held:]
+    record = replace(trainer.confirmed(run), notes=notes)
+    profile = None if dataset.pooled else dataset.sampler.profile.trusting(Trust(*record.factors))
+    return Model(settings, run.best, record, last_time, instruments[0].extras, profile)
 
 
 class Trainer:
-    def __init__(
-        self,
-        bars: Bars,
-        settings: Settings,
-        device: Device,
-        training: np.ndarray,
-        validation: np.ndarray,
-        progress: Progress,
-    ) -> None:
-        self.settings, self.device, self.progress, self.training = settings, device, progress, training
-        recipe = Recipe.fit(bars, settings.shape.horizon)
-        self.features = FeatureStream(recipe, keep=1).extend(*recipe.arrays(bars))
-        calibration = Calibration.fit(recipe, self.features, np.concatenate([training, validation]))
-        self.sampler = Sampler(settings, recipe, calibration)
-        self.network = self.sampler.network
-
-        self.batch = min(settings.batch_size, len(training))
-        self.steps = len(training) // self.batch  # in an epoch
+    def __init__(self, dataset: Dataset, device: Device, base: Model | None, progress: Progress) -> None:
+        self.dataset, self.device, self.progress = dataset, device, progress
+        self.settings = settings = dataset.settings
+        network = dataset.network
+        self.batch = min(settings.batch_size, dataset.epoch_windows)
+        self.steps = dataset.epoch_windows // self.batch  # in an epoch
         self.epochs = settings.epochs or int(np.clip(math.ceil(DEFAULT_STEPS / self.steps), *DEFAULT_EPOCHS))
-        sample_bytes = 4 * self.network.sample_size
-        self.capacity = min(len(training), max(SAMPLE_BYTES // sample_bytes // self.batch, 1) * self.batch)
-        series = (len(bars), self.sampler.series_width) if settings.shape.history else (0, 0)
-        plan = Plan(settings.seed, self.batch, self.capacity, series, settings.weight_decay)
-        self.engine = device.engine(self.network, plan)
-        if settings.shape.history:
-            self.engine.store_series(0, self.features.series(0))
+        self.average_decay = max(AVERAGE_DECAY, 1 - 4 * STRIDE / self.steps)
 
-        validation = validation[:: math.ceil(len(validation) * sample_bytes / VALIDATION_BYTES)]
-        self.outcomes = outcomes(self.features, validation, settings.shape.horizon)
-        self.validation = []
-        for chunk in self.sampler.chunks(len(validation)):
-            self.validation.append(self.sampler.samples(self.features, validation[chunk], device))
-            progress(0, f"preparing validation windows: {chunk.stop / len(validation):.0%}")
-        if self.capacity == len(training):
-            self._store(training, lambda share: progress(0, f"preparing training windows: {share:.0%}"))
+        room = (POOLED_SAMPLE_BYTES if dataset.varies else SAMPLE_BYTES) // (4 * network.sample_size)
+        self.capacity = min(dataset.epoch_windows, max(room // self.batch, 1) * self.batch)
+        self.resident = self.capacity == dataset.windows and not dataset.varies  # the samples are built only once
+        series = (dataset.bars, dataset.sampler.series_width) if settings.shape.history else (0, 0)
+        config = EngineConfig(settings.seed, self.batch, self.capacity, series, settings.weight_decay)
+        self.engine = device.engine(network, config)
+        for instrument in dataset.instruments if settings.shape.history else ():
+            self.engine.store_series(instrument.offset, instrument.features.series(0))
+        self._prepare_validation(max(VALIDATION_BYTES // (4 * network.sample_size * len(dataset.timeframes)), 1))
+        if self.resident:
+            self._store(dataset.every("training", [0]), "preparing training windows")
 
-    def begin(self) -> Checkpoint:
-        """The untrained network, which forecasts no change, is the first candidate."""
-        weights = self.network.initial_weights(self.settings.seed)
-        record = Training(len(self.features), [None], [self._validate(weights).loss], 0, 0.0, [0.0, 0.0])
-        return Checkpoint(State.fresh(weights), weights, weights, record)
+        # The first candidate is the start itself: the base as it is, or else the seasonal model alone.
+        weights = starting_weights(network, settings.seed, base, dataset.sampler.profile.scaler.extras)
+        history = math.inf if dataset.pooled else dataset.bars
+        self.shares = {length: base.trust(length, history).share if base else 0.0 for length in self.validations}
+        self.first = self._validate(weights, trained=base is not None)
+        record = Training(dataset.bars, [None], [], 0, 0.0, [], base.name if base else None, len(dataset.instruments))
+        record = replace(_trusting(record, self.first), validation_losses=[_raw_loss(self.first)])
+        self.start = Checkpoint(State.fresh(weights), weights, weights, record)
 
     def is_finished(self, record: Training) -> bool:
-        patience = max(2, math.ceil(PATIENCE_STEPS / self.steps))
+        # Pooled windows are too many to overfit soon, and their best epochs come once the learning rate has fallen.
+        patience = max(2, math.ceil(PATIENCE_STEPS / self.steps), self.epochs // 2 * self.dataset.pooled)
         return record.epochs >= self.epochs or record.epochs - record.best_epoch >= patience
 
     def run_epoch(self, run: Checkpoint) -> Checkpoint:
         self.engine.load(run.state)
         record, epoch = run.record, run.record.epochs
         status = f"epoch {epoch + 1}/{self.epochs}  loss {{:.4f}}  validation {record.validation_losses[-1]:.4f}"
-        order = np.random.default_rng([self.settings.seed, epoch]).permutation(len(self.training))
-        batches = order[: self.steps * self.batch].reshape(self.steps, self.batch)
+        picks = self.dataset.draw(np.random.default_rng([self.settings.seed, epoch]))
+        batches = picks[: self.steps * self.batch].reshape(self.steps, self.batch)
         average, total, done = run.average, 0.0, 0
         for shard in np.split(batches, range(self.capacity // self.batch, self.steps, self.capacity // self.batch)):
-            if self.capacity < len(self.training):
-                self._store(self.training[shard.ravel()])
-                shard = np.arange(shard.size).reshape(shard.shape)
-            for group in np.split(shard, range(STRIDE - done % STRIDE, len(shard), STRIDE)):
+            for group in np.split(self._places(shard), range(STRIDE - done % STRIDE, len(shard), STRIDE)):
                 losses = self.engine.train(group, self._rates(run.state.step + done + np.arange(len(group))))
                 self._check(losses.mean(), record)
                 total, done = sum(losses.tolist(), total), done + len(group)
                 if done % STRIDE == 0 or done == self.steps:
-                    average = AVERAGE_DECAY * average + (1 - AVERAGE_DECAY) * self.engine.state().weights
+                    average = self.average_decay * average + (1 - self.average_decay) * self.engine.state().weights
                 self.progress((epoch + done / self.steps) / self.epochs, status.format(total / done))
 
-        state = self.engine.state()
-        judged = self._validate(average)
-        self._check(judged.loss, record)
-        losses_now, validation_now = [*record.losses, total / done], [*record.validation_losses, judged.loss]
-        record = replace(record, losses=losses_now, validation_losses=validation_now)
-        if judged.gain <= record.gain:
-            return Checkpoint(state, average, run.best, record)
-        record = replace(record, best_epoch=record.epochs, gain=judged.gain, factors=list(judged.factors))
-        return Checkpoint(state, average, self._shrunk(average, judged.factors), record)
+        state, judged = self.engine.state(), self._validate(average)
+        self._check(_raw_loss(judged), record)
+        curves = [*record.losses, total / done], [*record.validation_losses, _raw_loss(judged)]
+        record = replace(record, losses=curves[0], validation_losses=curves[1])
+        gain = float(np.concatenate([self.first[at].losses - judged[at].losses for at in judged]).mean())
+        if gain > record.gain and self._is_clear(judged):
+            return Checkpoint(
+                state, average, average, replace(_trusting(record, judged), best_epoch=record.epochs, gain=gain)
+            )
+        return Checkpoint(state, average, run.best, record)
 
-    def _store(self, origins: np.ndarray, progress: Callable[[float], None] = lambda share: None) -> None:
-        for chunk in self.sampler.chunks(len(origins)):
-            samples = self.sampler.samples(self.features, origins[chunk], self.device)
-            self.engine.store_samples(chunk.start, self.sampler.add_targets(samples, self.features, origins[chunk]))
-            progress(chunk.stop / len(origins))
+    def confirmed(self, run: Checkpoint) -> Training:
+        """The run's record, with the kept weights judged on more windows where the epochs had only a sample."""
+        record, dataset, judged = run.record, self.dataset, {}
+        every = {at: dataset.every("validation", dataset.timeframes[at], CONFIRMING_WINDOWS) for at in self.validations}
+        if all(len(every[at]) <= len(self.first[at].losses) for at in every) or not (record.best_epoch or record.base):
+            return record
+        self.validations.clear()
+        self.engine.load(State.fresh(run.best))
+        for done, (length, picks) in enumerate(every.items()):
+            outputs = []
+            for chunk, samples in dataset.samples(picks, self.device):
+                outputs.append(self.engine.infer(samples))
+                self.progress(1, f"validating: {(done + chunk.stop / len(picks)) / len(every):.0%}")
+            judged[length] = Validation.of(dataset, picks).judge(np.concatenate(outputs), self.shares[length])
+        return _trusting(record, judged)
+
+    def _is_clear(self, judged: dict[int, Judgement]) -> bool:
+        """Whether in some time frame the epoch beats the start beyond chance, or has found a direction."""
+        return any(
+            validation.significance(self.first[at].losses - judged[at].losses) > CLEAR
+            or (judged[at].trust.point > 0 and self.first[at].trust.point == 0)
+            for at, (validation, _) in self.validations.items()
+        )
+
+    def _prepare_validation(self, most: int) -> None:
+        """At most so many windows of each time frame."""
+        self.validations: dict[int, tuple[Validation, list[np.ndarray]]] = {}
+        for length, numbers in sorted(self.dataset.timeframes.items()):
+            if len(picks := self.dataset.every("validation", numbers, most)):
+                parts = []
+                for chunk, samples in self.dataset.samples(picks, self.device):
+                    parts.append(samples)
+                    self.progress(0, f"preparing validation windows: {chunk.stop / len(picks):.0%}")
+                self.validations[length] = Validation.of(self.dataset, picks), parts
+
+    def _validate(self, weights: np.ndarray, trained: bool = True) -> dict[int, Judgement]:
+        self.engine.load(State.fresh(weights))
+        return {
+            length: validation.judge(np.concatenate([*map(self.engine.infer, parts)]), self.shares[length], trained)
+            for length, (validation, parts) in self.validations.items()
+        }
+
+    def _places(self, shard: np.ndarray) -> np.ndarray:
+        """Where these picks' samples are on the device, once they have been stored."""
+        if self.resident:
+            return shard["origin"] - self.dataset.instruments[0].training.start
+        order = np.lexsort((shard["origin"].ravel(), shard["instrument"].ravel()))
+        self._store(shard.ravel()[order])
+        return order.argsort().reshape(shard.shape)
+
+    def _store(self, picks: np.ndarray, doing: str = "") -> None:
+        for chunk, samples in self.dataset.samples(picks, self.device):
+            self.engine.store_samples(chunk.start, samples)
+            if doing:
+                self.progress(0, f"{doing}: {chunk.stop / len(picks):.0%}")
 
     def _rates(self, steps: np.ndarray) -> np.ndarray:
         """A short linear warm-up, then half a cosine down to a tenth."""
         decay = 0.55 + 0.45 * np.cos(np.pi * steps / (self.epochs * self.steps))
         return self.settings.learning_rate * np.minimum((steps + 1) / WARM_UP_STEPS, 1) * decay
-
-    def _validate(self, weights: np.ndarray) -> Judgement:
-        self.engine.load(State.fresh(weights))
-        output = np.concatenate([self.engine.infer(samples) for samples in self.validation]).astype(np.float64)
-        prior = np.concatenate([named_views(self.network.inputs, samples)["prior"] for samples in self.validation])
-        return judge(output, prior, self.outcomes, self.sampler.calibration.quantiles)
-
-    def _shrunk(self, weights: np.ndarray, factors: tuple[float, float]) -> np.ndarray:
-        """The factors go into the head, so that a model is its weights alone and can go on learning."""
-        weights = weights.copy()
-        named = named_views(self.network.weights, weights)
-        named["head.weight"] *= np.array(factors)[:, None]
-        named["head.bias"] *= factors
-        return weights
 
     def _check(self, loss: float, record: Training) -> None:
         if not loss < DIVERGED * max(record.validation_losses[0], 1):
@@ -183,3 +201,18 @@ class Trainer:
                 f"Training diverged in epoch {record.epochs + 1}: the loss became {loss:.3g}. "
                 f"Give a --learning-rate well below {self.settings.learning_rate:g}."
             )
+
+
+def _trusting(record: Training, judged: dict[int, Judgement]) -> Training:
+    timeframes = {
+        length_name(at): {"length": at, **own.trust._asdict(), "ratio": float(own.losses.mean() / own.seasonal_loss)}
+        for at, own in judged.items()
+    }
+    factors = [max(own.trust[part] for own in judged.values()) for part in range(2)]
+    return replace(record, factors=factors, timeframes=timeframes)
+
+
+def _raw_loss(judged: dict[int, Judgement]) -> float:
+    return float(
+        np.average([own.raw_loss for own in judged.values()], weights=[len(own.losses) for own in judged.values()])
+    )

@@ -1,47 +1,106 @@
-"""Judging a network on the validation bars: how far can each of its two outputs be trusted?"""
+"""Judging a network on the validation windows: how far can its direction and its range be trusted?
 
-from collections.abc import Callable
+Without the caution here, the best of many epochs would nearly always look like a gain, and would lose on new bars.
+"""
+
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from aceformer.compute.reference.layers import forecast_loss
-from aceformer.model.forecasts import LEVELS
-from aceformer.model.network import HUBER, POINT_WEIGHT
+from aceformer.features.windows import outcomes
+from aceformer.model import head
+from aceformer.model.dataset import Dataset
+from aceformer.model.profile import Trust
 
-FACTORS = np.linspace(0, 1, 11)
-CAUTION = 1.5  # standard errors: a smaller gain counts for nothing, and one twice as large for three quarters
+SHARES = np.linspace(0, 1, 11)
+JUDGED_STEPS = 6  # at most, spread from the first to the last
+DOUBT = 1.5  # standard errors: a gain twice as large is believed for three quarters
+CLEAR = 2.0  # standard errors, by which an epoch must beat the start
+CLEAR_DIRECTION = 2.5  # every epoch has a try, so a direction must show more
+LARGEST_MOVE = 6.0  # in volatilities: one bar's shock must not decide on a direction
+BLOCKS = (4, 32)  # stretches of time whose gains count as independent: the fewest, and the most
 
 
 class Judgement(NamedTuple):
-    loss: float  # of the network as it is
-    gain: float  # over the untrained network, with the factors
-    factors: tuple[float, float]  # on the point forecast, and on the correction to the log scale
+    trust: Trust
+    losses: np.ndarray  # [windows] with that trust
+    raw_loss: float  # of the network as it is
+    seasonal_loss: float
 
 
-@np.errstate(all="ignore")
-def judge(output: np.ndarray, prior: np.ndarray, outcomes: np.ndarray, quantiles: np.ndarray) -> Judgement:
-    """`output` and `prior` are [origins, 2, horizon], in time order; `outcomes` are [origins, horizon].
+@dataclass(frozen=True)
+class Validation:
+    """The validation windows of one time frame, in any order. Arrays over [·, judged] hold only the judged steps."""
 
-    The point forecast overfits long before the scale does, so each gets its own factor. Without the caution, the best
-    of many epochs and factors would nearly always look like a gain, and would lose on new bars.
-    """
-    target = np.stack([outcomes, np.ones_like(outcomes)], axis=1)
-    block = max(min(2 * outcomes.shape[1], len(outcomes) // 8), 1)  # neighbouring origins share their outcomes
-    starts = np.arange(0, len(outcomes), block)
+    times: np.ndarray  # [windows, 1 + horizon] of the origin, and of each bar after it
+    closes: np.ndarray  # [windows, horizon] outcomes
+    steps: np.ndarray  # [judged] from 0
+    outcomes: np.ndarray  # [windows, OUTCOMES, judged]
+    seasonal: np.ndarray  # [windows, judged] the seasonal model's log scale
+    tables: np.ndarray  # [windows, QUANTILES, judged] and its table
 
-    def losses(point: float, scale: float) -> np.ndarray:
-        head = prior + (output - prior) * [[point], [scale]]
-        return forecast_loss(head, target, quantiles[None], np.array([[LEVELS]]), POINT_WEIGHT, HUBER)[0].mean((1, 2))
+    @classmethod
+    def of(cls, dataset: Dataset, picks: np.ndarray) -> "Validation":
+        horizon = dataset.settings.shape.horizon
+        steps = np.unique(np.geomspace(1, horizon, JUDGED_STEPS).round().astype(int)) - 1
+        parts = []
+        for instrument, rows in dataset.runs(picks):
+            sampler, features, origins = instrument.sampler, instrument.features, picks["origin"][rows]
+            came = outcomes(features, origins, horizon).astype(np.float32)
+            seasonal = sampler.log_scale(features, origins, share=0)[:, steps].astype(np.float32)
+            tables = np.tile(sampler.profile.table[:, steps].astype(np.float32), (len(origins), 1, 1))
+            times = features.time[origins[:, None] + np.arange(horizon + 1)]
+            parts.append((times, came[:, 0], came[..., steps], seasonal, tables))
+        times, closes, *judged = map(np.concatenate, zip(*parts, strict=True))
+        return cls(times, closes, steps, *judged)
 
-    def trusted(losses_at: Callable[[float], np.ndarray]) -> float:
-        """The best factor, shrunk as far as its gain may be chance."""
-        tried = np.array([losses_at(factor) for factor in FACTORS])
-        best = tried.mean(axis=1).argmin()
-        gains = tried[0] - tried[best]
-        doubt = CAUTION * np.linalg.norm(np.add.reduceat(gains - gains.mean(), starts)) / len(gains)
-        return float(FACTORS[best] * (1 - (doubt / gains.mean()) ** 2)) if gains.mean() > doubt else 0.0
+    @np.errstate(all="ignore")
+    def judge(self, output: np.ndarray, start: float, trained: bool = True) -> Judgement:
+        """`output` is [windows, ROWS, ·]. The share moves from `start` as far as its gain is more than chance."""
+        point = self.point_factor(output[:, head.POINT, : self.closes.shape[1]])
+        share, at_start = start, self.losses(output, Trust(point, start))
+        if trained:
+            tried = [self.losses(output, Trust(point, float(each))) for each in SHARES]
+            best = int(np.argmin([losses.mean() for losses in tried]))
+            share += round((float(SHARES[best]) - start) * _belief(self.significance(at_start - tried[best])), 1)
+        trust = Trust(point, share)
+        raw, seasonal = (float(self.losses(output, Trust(both, both)).mean()) for both in (1, 0))
+        return Judgement(trust, self.losses(output, trust), raw, seasonal)
 
-    point = trusted(lambda factor: losses(factor, 0))
-    scale = trusted(lambda factor: losses(point, factor))
-    return Judgement(float(losses(1, 1).mean()), float((losses(0, 0) - losses(point, scale)).mean()), (point, scale))
+    def losses(self, output: np.ndarray, trust: Trust) -> np.ndarray:
+        """[windows]: the loss of the forecasts that a model with this trust would make."""
+        output, share = output[..., self.steps], trust.share
+        blend = share * output + (1 - share) * self.seasonal[:, None]
+        blend[:, head.POINT] = trust.point * output[:, head.POINT]
+        return head.losses(blend, head.blended_table(self.tables, share), self.outcomes).mean(axis=1)
+
+    def point_factor(self, point: np.ndarray) -> float:
+        """The slope of the outcomes on `point` [windows, horizon], as far as it is more than chance.
+
+        Outcomes overlap, and instruments share them. So the evidence is summed by the bar on which each return came:
+        without skill those sums are uncorrelated, at any horizon.
+        """
+        point = point - point.mean(axis=0)  # to call the drift is no skill, and the table holds that already
+        roots, weights = np.sqrt(np.arange(1, point.shape[1] + 1)), head.step_weights(point.shape[1])
+        moves = np.diff(self.closes * roots, prepend=0).clip(-LARGEST_MOVE, LARGEST_MOVE)
+        # The stake on each bar's move, by all the steps that hold it. The near steps, with most to show, weigh most.
+        stakes = (point * weights**2 / roots)[:, ::-1].cumsum(axis=1)[:, ::-1]
+        sums = np.bincount(np.unique(self.times[:, 1:], return_inverse=True)[1].ravel(), (stakes * moves).ravel())
+        significance = sums.sum() / (sums.std() * len(sums) ** 0.5 + 1e-30)
+        if not significance > CLEAR_DIRECTION:
+            return 0.0
+        slope = (weights * point * moves.cumsum(axis=1) / roots).sum() / (weights * point**2).sum()
+        return float(np.clip(slope, 0, 1) * _belief(significance))
+
+    def significance(self, gains: np.ndarray) -> float:
+        """The mean of `gains` [windows] in standard errors, from stretches of time that hold several horizons."""
+        moments, place = np.unique(self.times[:, 0], return_inverse=True)
+        count = int(np.clip(len(moments) // (4 * self.closes.shape[1]), *BLOCKS))
+        sums = np.bincount(place * count // len(moments), gains - gains.mean(), count)
+        # With few stretches the error is itself uncertain, which this allows for as Student's t does.
+        return float(gains.sum() / (np.linalg.norm(sums) * count / (count - 1.5) + 1e-30))
+
+
+def _belief(significance: float) -> float:
+    return 1 - (DOUBT / significance) ** 2 if significance > DOUBT else 0.0

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from aceformer.evaluation.extremes import extreme_losses, stated
 from aceformer.evaluation.performance import drawdown
 from aceformer.evaluation.scores import losses
-from aceformer.model.forecasts import LEVELS, Forecasts
+from aceformer.model.forecasts import LEVELS, OUTER, Forecasts, Quantile
 from aceformer.report.figures import NAMES, when
 from aceformer.report.plotting import (
     BLUE,
@@ -72,6 +73,11 @@ def price_chart(evidence: Evidence, timeframe: str) -> Chart:
     path = np.hstack([forecasts.close[first + starts, None], forecasts.forecast[first + starts], apart])
     path_x = labels[(starts[:, None] + [*range(horizon + 1), horizon]).ravel()]
     traces.append(line("Forecast", path_x, path.ravel(), BLUE, width=1))
+    stops = {"Low, 5%": (Quantile("low", 0.05), RED), "High, 95%": (Quantile("high", 0.95), GREEN)}
+    for name, (quantile, colour) in stops.items() if forecasts.outer is not None else ():
+        prices = np.asarray(forecasts.outer)[first + starts, :, OUTER.index(quantile)]
+        reach = np.hstack([forecasts.close[first + starts, None], prices, apart])
+        traces.append(line(name, path_x, reach.ravel(), faded(colour, 0.7), width=1))
     traces.append(line("Close", labels, forecasts.close[first:], GREY, width=1.8))
 
     trades = evidence.accounts["trading"].trades
@@ -118,14 +124,42 @@ def calibration_chart(scores: dict[str, Any], rival: str) -> Chart:
     return chart(traces, xaxis={"type": "category", "title": {"text": "Quantile"}}, yaxis=yaxis)
 
 
+def extremes_chart(extremes: dict[str, Any]) -> Chart:
+    """How often each level of the highs and lows was passed, less how often it should be."""
+    columns = [quantile.column for side in ("low", "high") for quantile in OUTER if quantile.outcome == side]
+    odds = 100 * np.array([stated()[column] for column in columns])
+    traces = [
+        {
+            "type": "bar",
+            "name": NAMES[name],
+            "x": columns,
+            "y": values(np.array([extremes[name]["passed"][column] for column in columns], dtype=float) * 100 - odds),
+            "marker": {"color": colour},
+        }
+        for name, colour in (("model", BLUE), ("atr", GREY))
+        if name in extremes
+    ]
+    yaxis = {"title": {"text": "Passed minus stated, points"}, "hoverformat": "+.1f", "zeroline": True}
+    return chart(traces, xaxis={"type": "category"}, yaxis=yaxis)
+
+
+def extremes_lead_chart(forecasts: Forecasts, atr: Forecasts) -> Chart:
+    ours, theirs = extreme_losses(forecasts), extreme_losses(atr)
+    return _saved_chart(forecasts, {"Highs": (ours["high"], theirs["high"]), "Lows": (ours["low"], theirs["low"])})
+
+
 def lead_chart(forecasts: Forecasts, rival: Forecasts, kinds: tuple[str, ...] = ("pinball",)) -> Chart:
-    """The loss saved so far, as a share of the rival's whole loss, so a line ends at the overall gain."""
     ours, theirs = losses(forecasts)._asdict(), losses(rival)._asdict()
-    styles = {"pinball": ("Pinball loss", BLUE), "squared": ("Squared error", GREEN)}
-    traces = []
-    for kind in kinds:
-        saved = np.nansum(theirs[kind] - ours[kind], axis=1).cumsum() / (np.nansum(theirs[kind]) or 1.0)
-        traces.append(time_line(styles[kind][0], forecasts.time, saved, styles[kind][1]))
+    names = {"pinball": "Pinball loss", "squared": "Squared error"}
+    return _saved_chart(forecasts, {names[kind]: (ours[kind], theirs[kind]) for kind in kinds})
+
+
+def _saved_chart(forecasts: Forecasts, pairs: dict[str, tuple[np.ndarray, np.ndarray]]) -> Chart:
+    """The loss saved so far, as a share of the rival's whole loss, so a line ends at the overall gain."""
+    traces = [
+        time_line(name, forecasts.time, np.nansum(theirs - ours, axis=1).cumsum() / (np.nansum(theirs) or 1.0), colour)
+        for (name, (ours, theirs)), colour in zip(pairs.items(), (BLUE, GREEN), strict=False)
+    ]
     return chart(traces, yaxis={"title": {"text": "Loss saved"}, "tickformat": ".3~%", "zeroline": True})
 
 

@@ -5,7 +5,8 @@ from decimal import Decimal
 from typing import Any
 
 from aceformer.evaluation.baselines import LABELS
-from aceformer.evaluation.verdict import WAITS
+from aceformer.evaluation.extremes import SIDES, stated
+from aceformer.evaluation.verdict import WAITS, against, p_text
 
 MISSING = "–"
 NAMES = {
@@ -182,6 +183,48 @@ def baseline_table(summary: Figures) -> Table:
             ]
         )
     return [header, *body]
+
+
+def extremes_table(extremes: Figures) -> Table:
+    levels = ("low_q01", "low_q05", "high_q95", "high_q99", "q01", "q99")
+    header = ["", *(cell for side in SIDES for cell in (f"{side.capitalize()}s, bp", "Model's ratio", "p")), *levels]
+    body = []
+    for name, row in extremes.items():
+        body.append([NAMES[name]])
+        for own in map(row.get, SIDES):
+            tested = [number(own["ratio"], 3), p_value(own["p_better"])] if "ratio" in own else ["", ""]
+            body[-1] += [_basis_points(own["pinball"]), *tested]
+        body[-1] += [percent(row["passed"][level]) for level in levels]
+    return [header, *body, ["Stated", *[""] * 6, *(percent(stated()[level]) for level in levels)]]
+
+
+def extremes_line(summary: Figures) -> str:
+    extremes = summary["extremes"]
+    if not extremes or extremes["model"]["passed"]["low_q05"] is None:
+        return ""
+    low, high = (percent(extremes["model"]["passed"][level]) for level in ("low_q05", "high_q95"))
+    line = f"the 5% levels were passed in {low} of forecasts by the low, and in {high} by the high."
+    if (atr := extremes.get("atr")) and atr["high"]["ratio"] and atr["low"]["ratio"]:
+        highs, lows = (against(atr[side]["ratio"], "below", "above") for side in SIDES)
+        line += f" Pinball loss is {highs} ATR(14)'s for highs, and {lows} it for lows."
+    return line
+
+
+def input_lines(summary: Figures) -> list[str]:
+    """What each --feature, --context and --events was worth."""
+    lines = []
+    for row in summary["inputs"]:
+        if not row["used"] or row["ratio"] is None:
+            lines.append(f"{row['name']} {'is in use' if row['used'] else 'went unused, and changed no forecast'}.")
+            continue
+        line = f"with {row['name']}, pinball loss is {against(row['ratio'], 'below', 'above')} that without it"
+        if "p_better" in row and row["ratio"] < 1:
+            line += f" ({p_text(row['p_better'])})"
+        if row.get("news_bars"):
+            held, without = (percent(row[f"news_coverage_90{end}"]) for end in ("", "_without"))
+            line += f". On {row['news_bars']:,} bars with news the 90% band held {held}, against {without} without"
+        lines.append(f"{line}.")
+    return lines
 
 
 def _basis_points(value: float | None) -> str:

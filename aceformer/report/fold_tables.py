@@ -1,5 +1,6 @@
 """A walk-forward summary's figures as labelled text, for the page and the terminal alike."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
@@ -21,16 +22,22 @@ def scheme_line(summary: Figures) -> str:
     settings = summary["settings"]
     kind = "rolling" if settings["rolling"] else "expanding"
     counts = (len(summary["symbols"]), "symbol"), (settings["folds"], f"{kind} fold"), (settings["seeds"], "seed")
-    return f"{' × '.join(_counted(*count) for count in counts)}: {_counted(summary['finished_jobs'], 'model')} trained"
+    models = _counted(summary["finished_jobs"], "model")
+    done = "the pretrained model, with no training" if summary["pretrained"] else f"{models} trained"
+    return f"{' × '.join(_counted(*count) for count in counts)}: {done}"
 
 
-def untrained_line(own: Figures) -> str:
-    if not (count := sum(job["best_epoch"] == 0 for job in own["jobs"])):
-        return ""
-    return (
-        f"In {count:,} of {_counted(len(own['jobs']), 'job')} no epoch beat the untrained network on the validation "
-        "bars. Such a model is the same for every seed, and its range comes from the fitted seasonal volatility "
-        "model, not from the transformer."
+def untrained_line(summary: Figures, own: Figures) -> str:
+    """On the jobs that kept the network as it started."""
+    kept = Counter(job["started_from"] for job in own["jobs"] if job["best_epoch"] == 0 and not summary["pretrained"])
+    untrained = (
+        "the untrained network on the validation bars. Such a model is the same for every seed, and its range comes "
+        "from the fitted seasonal volatility model, not from the transformer."
+    )
+    return " ".join(
+        f"In {count:,} of {_counted(len(own['jobs']), 'job')} no epoch beat "
+        + (f"{base} on the validation bars, so its weights were kept." if base else untrained)
+        for base, count in kept.items()
     )
 
 

@@ -33,6 +33,9 @@ def render_report(summary: dict[str, Any], evidence: Evidence) -> str:
         "calibration": charts.calibration_chart(scores, rival),
         "lead": charts.lead_chart(evidence.forecasts, evidence.rivals[rival]),
     }
+    if summary["extremes"] and "atr" in evidence.rivals:
+        drawn["extremes"] = charts.extremes_chart(summary["extremes"])
+        drawn["extremes-lead"] = charts.extremes_lead_chart(evidence.forecasts, evidence.rivals["atr"])
     if run.frozen is not None:
         drawn["learning"] = charts.lead_chart(evidence.forecasts, run.frozen, ("pinball", "squared"))
     if run.window:

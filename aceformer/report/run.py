@@ -16,7 +16,8 @@ class TrainingCurve:
     training: Sequence[float | None]  # the loss of each epoch; None or NaN where there is none
     validation: Sequence[float | None]
     best_epoch: int | None = None  # the epoch whose weights were kept
-    first_epoch: int = 1  # the number of the first entry; 0 if that is the untrained network
+    first_epoch: int = 1  # the number of the first entry; 0 if that is the network that training started from
+    base: str | None = None  # the model that it started from; None for an untrained network
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class RunInfo:
     in_sample: bool = False  # the period starts among the bars that the model was trained on
     warnings: Sequence[str] = ()  # the bars' own warnings are added for you
     corrects_range: bool | None = None  # whether the network changes the starting scale; None: there is no network
+    inputs: Sequence[Mapping[str, Any]] = ()  # what each --feature, --context and --events was worth
     training: TrainingCurve | None = None
     window: DenoisedWindow | None = None
     attention: Sequence[AttentionLayer] = ()

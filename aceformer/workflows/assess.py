@@ -12,12 +12,13 @@ from aceformer.arguments import check_arguments
 from aceformer.errors import AceformerError
 from aceformer.evaluation import verdict
 from aceformer.evaluation.baselines import FEWEST_BARS, all_baselines, can_fit
+from aceformer.evaluation.extremes import score_extremes
 from aceformer.evaluation.performance import bars_per_year, performance
 from aceformer.evaluation.scores import compare, losses, score
 from aceformer.files import write_atomically
 from aceformer.market.bars import Bars
 from aceformer.market.timeframe import timeframe_name
-from aceformer.model.forecasts import Forecasts
+from aceformer.model.forecasts import OUTER_COLUMNS, Forecasts
 from aceformer.report.run import Evidence, RunInfo
 from aceformer.report.tables import iso_times, plain, to_csv, to_json, trades_table
 from aceformer.trading.backtest import backtest, buy_and_hold, origins_of
@@ -26,6 +27,7 @@ from aceformer.trading.policy import Policy
 from aceformer.version import __version__
 from aceformer.workflows.outputs import TEST_FILES, Inputs, protect_inputs
 
+IN_SAMPLE = "IN-SAMPLE: the model was trained on some of these dates, so every figure flatters it."
 SUSPICIOUS_ACCURACY = 0.6
 SUSPICIOUS_COST = 0.02  # of the price, for a round trip over one night
 
@@ -97,7 +99,7 @@ def assess(
     judged = verdict.judge(claims, in_sample=in_sample)
     warnings += leak_warning(judged, scores["model"])
     if in_sample:
-        warnings.insert(0, "IN-SAMPLE: the model was trained on some of these bars, so every figure flatters it.")
+        warnings.insert(0, IN_SAMPLE)
     warnings += [warning for layer in run.attention for warning in layer.warnings]
     if run.rollbacks:
         warnings.append(f"Online updates rolled back: {len(run.rollbacks):,}. The report lists them.")
@@ -116,6 +118,8 @@ def assess(
         **figures,
         "scores": scores,
         "comparisons": comparisons,
+        "extremes": score_extremes(forecasts, rivals),
+        "inputs": run.inputs,
         "training": asdict(run.training) if run.training else None,
         "attention": [
             {"name": layer.name, "entropy": layer.entropy, "warnings": layer.warnings} for layer in run.attention
@@ -123,9 +127,15 @@ def assess(
         "rollbacks": [asdict(rollback) for rollback in run.rollbacks],
     }
     traded = accounts["trading"]
-    tables = [forecasts.to_frame(), trades_table(traded.trades), traded.equity.reset_index()]
-    marked = [table.assign(in_sample=True) if in_sample else table for table in tables]
-    return Assessment(plain(summary), marked[0], marked[1], marked[2], Evidence(bars, forecasts, rivals, accounts, run))
+    tables = forecasts.to_frame(), trades_table(traded.trades), traded.equity.reset_index()
+    made, trades, equity = (marked(table, in_sample) for table in tables)
+    return Assessment(plain(summary), made, trades, equity, Evidence(bars, forecasts, rivals, accounts, run))
+
+
+def marked(table: pd.DataFrame, in_sample: bool) -> pd.DataFrame:
+    """With the column `in_sample` if it is. The columns of `Forecasts.outer` come last: all others were there first."""
+    table = table.assign(in_sample=True) if in_sample else table
+    return table[sorted(table.columns, key=OUTER_COLUMNS.__contains__)]
 
 
 def describe_data(bars: Bars) -> dict[str, Any]:
@@ -170,7 +180,7 @@ def leak_warning(judged: dict[str, Any], scores: dict[str, Any]) -> list[str]:
 
 def _check_prices(bars: Bars, forecasts: Forecasts) -> None:
     """A forecast that is no price cannot be scored, and to leave it out would flatter the model."""
-    prices = np.concatenate([forecasts.forecast[..., None], forecasts.quantiles], axis=-1)
+    prices = forecasts.prices
     broken = ~(np.isfinite(prices) & (prices > 0)).all(axis=(1, 2))
     if broken.any():
         raise AceformerError(
@@ -198,8 +208,8 @@ def run_caveats(bars: Bars, trained_bars: int, horizon: int, costs: Costs) -> li
         caveats.append("The file has no opening prices, so orders fill at the next bar's close.")
     if not can_fit(trained_bars, horizon):
         caveats.append(
-            f"The file holds {trained_bars} bars of the training period, and fitting the baselines takes "
-            f"{FEWEST_BARS + horizon}. The model is compared only with no-change and EWMA, with normal quantiles, "
-            "which are easier to beat. Test on a file that includes the training period for the full comparison."
+            f"The file holds {trained_bars} bars of the training period, and fitting all the baselines takes "
+            f"{FEWEST_BARS + horizon}. GARCH, drift and the regression are left out, and no-change and EWMA have "
+            "normal quantiles, which are easier to beat. Give more of the earlier bars for the full comparison."
         )
     return caveats

@@ -9,9 +9,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from aceformer.compute.device import Device
 from aceformer.errors import AceformerError
-from aceformer.features.denoise import BLOCK, SHORTEST, Progress, whole_first_modes
+from aceformer.features.denoise import BLOCK, SHORTEST, whole_first_modes
 from aceformer.files import write_atomically
 from aceformer.market.bars import Bars
+from aceformer.progress import Progress, silent
 from aceformer.report.denoised import Denoised, render_denoised
 from aceformer.report.tables import to_csv
 
@@ -37,7 +38,7 @@ class DenoiseOptions:
             raise AceformerError(f"--lag must be from 0 to {self.window - 1}, one less than --window, not {self.lag}.")
 
 
-def denoise(bars: Bars, options: DenoiseOptions, device: Device, progress: Progress | None = None) -> Denoised:
+def denoise(bars: Bars, options: DenoiseOptions, device: Device, progress: Progress = silent) -> Denoised:
     """The table has `time`, `close`, `denoised`, `removed` and, if asked, `causal`, in price units."""
     needed = options.window if options.causal else SHORTEST
     if len(bars) < needed:
@@ -45,7 +46,7 @@ def denoise(bars: Bars, options: DenoiseOptions, device: Device, progress: Progr
         raise AceformerError(f"{bars.name} has {len(bars)} bars, and denoising needs at least {needed}. {mend}")
     close = bars.table["close"].to_numpy()
     modes = whole_first_modes(
-        np.log(close), options.method, device, options.seed, progress=None if options.causal else progress
+        np.log(close), options.method, device, options.seed, progress=silent if options.causal else progress
     )
     denoised = close * np.exp(-modes)
     table = pd.DataFrame({"time": bars.table.index, "close": close, "denoised": denoised, "removed": close - denoised})
@@ -53,7 +54,7 @@ def denoise(bars: Bars, options: DenoiseOptions, device: Device, progress: Progr
     if not modes.any():
         warnings.append("The closes have too few peaks and troughs to denoise, so nothing was removed.")
     if options.causal:
-        table["causal"] = _causal(close, options, device, progress or (lambda done, total: None))
+        table["causal"] = _causal(close, options, device, progress)
         if options.method == "aceemd" and options.lag == 0:
             warnings.append("ACEEMD never changes a window's last bar, so with --lag 0 `causal` is the close itself.")
     return Denoised(bars, table, options.method, options.window, options.lag, device.name, tuple(warnings))
@@ -72,12 +73,12 @@ def _causal(close: np.ndarray, options: DenoiseOptions, device: Device, progress
     step = SAMPLES_AT_ONCE // options.window
     values = [np.full(options.window - 1, np.nan)]
     for start in range(0, len(windows), step):
-
-        def report(done: int, _: int, start: int = start) -> None:
-            progress(start + done, len(windows))
-
         batch = windows[start : start + step]
-        modes = whole_first_modes(np.log(batch), options.method, device, options.seed, progress=report)
+
+        def within(share: float, status: str = "", start: int = start, count: int = len(batch)) -> None:
+            progress((start + share * count) / len(windows))
+
+        modes = whole_first_modes(np.log(batch), options.method, device, options.seed, progress=within)
         values.append(batch[:, place] * np.exp(-modes[:, place]))
-        progress(start + len(batch), len(windows))
+        within(1)
     return np.concatenate(values)

@@ -1,17 +1,39 @@
-"""Reading bars for a model that is already trained."""
+"""Choosing a run's model, and reading bars for it."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
-from aceformer.compute.graph import named_views
+import numpy as np
+import pandas as pd
+
+from aceformer.errors import AceformerError
 from aceformer.market.bars import Bars
 from aceformer.market.columns import feature_name
 from aceformer.market.options import ReadOptions
 from aceformer.market.read import NeedsTimeframeError
-from aceformer.model.model import Model
+from aceformer.model import base, head
+from aceformer.model.model import EVENTS, Model
+from aceformer.model.news import FEWEST_EVENTS
 
 SETTLING_BARS = 500  # by then the slowest running average has nine tenths of its weight
 OTHER_PRICE = 3  # a factor on the last training close that suggests another instrument, even at another time
+
+
+def chosen_model(model: Model | Path | str | None, pretrained: bool, horizon: int | None) -> Model:
+    if pretrained == (model is not None):
+        problem = "--pretrained takes the place of --model" if pretrained else "There is no model"
+        raise AceformerError(f"{problem}. Give either a model or --pretrained (in Python, `pretrained=True`).")
+    if model is None:
+        return base.pretrained(horizon)
+    return base.with_horizon(model if isinstance(model, Model) else Model.load(model), horizon)
+
+
+def chosen_base(given: Model | Path | str | None, from_scratch: bool) -> Model | None:
+    """What training should start from."""
+    if from_scratch and given is not None:
+        raise AceformerError("--from-scratch and --base both say where training starts. Give one of them.")
+    return None if from_scratch else chosen_model(given, given is None, None)
 
 
 def read_for(model: Model, read: Callable[[ReadOptions], Bars], options: ReadOptions) -> Bars:
@@ -20,6 +42,8 @@ def read_for(model: Model, read: Callable[[ReadOptions], Bars], options: ReadOpt
     try:
         bars = read(options)
     except NeedsTimeframeError:
+        if not model.profile:
+            raise
         bars = read(replace(options, timeframe=model.timeframe))
     model.check(bars)
     return bars
@@ -32,22 +56,51 @@ def options_for(model: Model, options: ReadOptions) -> ReadOptions:
 
 def network_acts(model: Model) -> tuple[bool, bool]:
     """Whether the network reaches the point forecast, and the range. Validation can zero either row of its head."""
-    named = named_views(model.sampler().network.weights, model.weights)
-    point, scale = named["head.weight"].any(axis=1) | (named["head.bias"].ravel() != 0)
-    return bool(point), bool(scale)
+    return head.acts(model.network(), model.trusted_weights())
+
+
+def input_warnings(model: Model) -> list[str]:
+    """A word on each input that changes no forecast."""
+    return [
+        f"--events went unused: fewer than {FEWEST_EVENTS} of them fall among the earlier bars, from which their "
+        "effects are learnt. Give a calendar that reaches further back."
+        if name == EVENTS
+        else f"The input {name!r} went unused: it did not improve the forecasts of the earlier bars."
+        for name, used in model.inputs().items()
+        if not used
+    ]
+
+
+class CalendarEnd:
+    """Warns, once, of a forecast whose horizon reaches past the bars' calendar."""
+
+    def __init__(self, bars: Bars, horizon: int) -> None:
+        self.end = None if bars.events is None else int(bars.events.times[-1])
+        self.reach = horizon * bars.timeframe.value
+
+    def warnings(self, origin_time: int | np.datetime64) -> list[str]:
+        if self.end is None or pd.Timestamp(origin_time).value + self.reach <= self.end:
+            return []
+        end, self.end = self.end, None
+        return [
+            f"The calendar of --events ends at {pd.Timestamp(end)}, before the horizon does. After that, the range "
+            "allows only for the usual news. Give a newer calendar."
+        ]
 
 
 def mismatches(model: Model, bars: Bars, first_origin: int) -> list[str]:
     """Warnings on bars that the model can use, but perhaps should not."""
-    warnings = []
-    nearest = min(bars.table.index.searchsorted(model.last_time), len(bars) - 1)
+    warnings, profile = input_warnings(model), model.instrument
+    nearest = min(bars.table.index.searchsorted(profile.last_time), len(bars) - 1)
     time, close = bars.table.index[nearest], bars.table["close"].iloc[nearest]
-    if max(close / model.last_close, model.last_close / close) > (1.01 if time == model.last_time else OTHER_PRICE):
+    if max(close / profile.last_close, profile.last_close / close) > (
+        1.01 if time == profile.last_time else OTHER_PRICE
+    ):
         warnings.append(
-            f"{bars.name} closes at {close:g} on {time}, and the model's training data at {model.last_close:g} on "
-            f"{model.last_time}. Is it the same instrument?"
+            f"{bars.name} closes at {close:g} on {time}, and the model's training data at {profile.last_close:g} on "
+            f"{profile.last_time}. Is it the same instrument?"
         )
-    if (volume := model.recipe.volume) and (bars.table[volume].iloc[max(first_origin - 20, 0) :] > 0).mean() < 0.5:
+    if (volume := profile.scaler.volume) and (bars.table[volume].iloc[max(first_origin - 20, 0) :] > 0).mean() < 0.5:
         warnings.append(f"The model reads {volume}, which is missing from most of these bars. Train it again on them.")
     wanted = min(max(SETTLING_BARS, model.settings.shape.history), model.training.bars)
     if first_origin + 1 < wanted:

@@ -10,11 +10,12 @@ from aceformer.market.options import ReadOptions
 
 MODEL, SIGNAL, STATE = "model.safetensors", "signal.json", "state"
 LOCK, CHECKPOINT, JOURNALS = "lock", "checkpoint.safetensors", ("bars.bin", "forecasts.bin", "events.jsonl")
+FITTED = "fitted.safetensors"  # a general model, as it was fitted to the run's earlier bars
 JOBS, JOBS_NOTE = "jobs", "README.txt"
 
 # Within --out.
 TEST_FILES = ("forecasts.csv", "trades.csv", "equity.csv", "summary.json", "report.html")
-ONLINE_FILES = (*TEST_FILES, MODEL, SIGNAL, *(f"{STATE}/{name}" for name in (LOCK, CHECKPOINT, *JOURNALS)))
+ONLINE_FILES = (*TEST_FILES, MODEL, SIGNAL, *(f"{STATE}/{name}" for name in (LOCK, CHECKPOINT, FITTED, *JOURNALS)))
 WALK_FORWARD_FILES = (*TEST_FILES, "ensemble.csv", f"{JOBS}/{JOBS_NOTE}")
 
 Inputs = Mapping[Path, str]  # each file that a run reads, and what it holds
@@ -22,7 +23,7 @@ Inputs = Mapping[Path, str]  # each file that a run reads, and what it holds
 
 def input_files(data: Iterable[object], reading: ReadOptions, model: object = None) -> Inputs:
     """Those of a run's inputs that are files, by paths that outlast a change of the working folder."""
-    given = {"data": data, "context": reading.context, "events": [getattr(reading, "events", None)], "model": [model]}
+    given = {"data": data, "context": reading.context, "events": [reading.events], "model": [model]}
     return {
         Path(source).absolute(): role
         for role, sources in given.items()

@@ -1,7 +1,8 @@
 """Which bars a run trains on, and which it forecasts from."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date
 from typing import TypeAlias
 
@@ -11,7 +12,9 @@ import pandas as pd
 from aceformer.errors import AceformerError
 from aceformer.market.bars import Bars
 from aceformer.model.architecture import check_number
-from aceformer.model.model import Model
+from aceformer.model.dataset import cut_time
+from aceformer.model.model import PRETRAINED, Model
+from aceformer.model.profile import fewest_profile_bars
 
 Time: TypeAlias = str | int | date | np.datetime64 | pd.Period  # a whole number as in 20240328
 
@@ -22,7 +25,7 @@ YEAR_FIRST = re.compile(r"(\d{4})(?=[-./]\d+[-./]|\d{4})[-./]?(\d\d?)[-./]?(\d\d
 @dataclass(frozen=True)
 class Period:
     origins: np.ndarray  # the consecutive bars to forecast from
-    trained_bars: int  # how many of the bars lie in the model's training period
+    trained_bars: int  # how many of the bars the profile is fitted on, and the baselines too
     in_sample: bool
 
 
@@ -36,28 +39,53 @@ def training_bars(bars: Bars, until: Time | None = None, holdout: float | None =
         holdout = HOLDOUT if holdout is None else holdout
         check_number("holdout", holdout, 0, 0.99)
         count = len(bars) - round(holdout * len(bars))
-    return replace(bars, table=bars.table.iloc[:count])
+    return bars.head(count)
+
+
+def training_sets(instruments: Sequence[Bars], until: Time | None = None, holdout: float | None = None) -> list[Bars]:
+    """The same for one instrument or many. Many are cut at one time, since they share their days."""
+    cut = [training_bars(bars, until, holdout) for bars in instruments]
+    if len(instruments) == 1 or until is not None or holdout == 0:
+        return cut
+    time = cut_time(instruments, HOLDOUT if holdout is None else holdout)
+    return [bars.head(bars.table.index.searchsorted(time)) for bars in instruments]
+
+
+def first_origin(model: Model, bars: Bars, start: Time | None) -> int:
+    """The bar of `start`, or else the one after the model's last; for the pretrained model, the one after the first
+    80%. It comes no earlier than the model has the bars that it needs."""
+    times, shape = bars.table.index, model.settings.shape
+    if start is not None:
+        first = times.searchsorted(parse_time(start, "--from", bars.utc))
+    elif model.name == PRETRAINED and not model.profile:
+        first = len(training_bars(bars))
+    else:
+        first = times.searchsorted(model.last_time, "right")
+    return max(int(first), shape.window - 1 if model.profile else fewest_profile_bars(shape))
+
+
+def period_of(model: Model, bars: Bars, origins: np.ndarray) -> Period:
+    times, first = bars.table.index, int(origins[0])
+    trained = int(times.searchsorted(model.profile.last_time, "right")) if model.profile else first
+    return Period(origins, trained, in_sample=bool(times[first] <= model.last_time))
 
 
 def forecast_period(model: Model, bars: Bars, start: Time | None = None, end: Time | None = None) -> Period:
-    """From `start`, or else the bar after the model's last, to `end`. A bar without a whole window is left out."""
-    times, window = bars.table.index, model.settings.shape.window
-    trained = int(times.searchsorted(model.last_time, "right"))
-    first = trained if start is None else int(times.searchsorted(parse_time(start, "--from", bars.utc)))
+    """From `first_origin` to `end`."""
+    times, first = bars.table.index, first_origin(model, bars, start)
     stop = len(bars) if end is None else times.searchsorted(parse_time(end, "--to", bars.utc, day_end=True), "right")
-    if start is None and first == len(bars):
+    if start is None and times[-1] <= model.last_time and model.name != PRETRAINED:
         raise AceformerError(
             f"{bars.name} has no bars after {model.last_time}, the last that the model was trained on. Give newer "
             "bars, train with a --holdout, or give --from for an in-sample run."
         )
-    first = max(first, window - 1)
     if stop - first < 2:
+        begin = f"begin at {times[first]}" if first < len(bars) else "begin after its last bar"
         raise AceformerError(
             f"Fewer than two bars of {bars.name} are left to forecast from. It runs from {times[0]} to {times[-1]}, "
-            f"its first {window} bars fill the window, and training ended at {model.last_time}. Give more bars, or "
-            "a wider --from and --to."
+            f"and forecasts would {begin}. Give more bars, or a wider --from and --to."
         )
-    return Period(np.arange(first, stop), trained, in_sample=first < trained)
+    return period_of(model, bars, np.arange(first, stop))
 
 
 def parse_time(value: Time, option: str, utc: bool, day_end: bool = False) -> pd.Timestamp:

@@ -1,5 +1,6 @@
 """Train a model and save it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from aceformer.compute.device import Device
@@ -8,14 +9,21 @@ from aceformer.market.bars import Bars
 from aceformer.model import container
 from aceformer.model.model import Model
 from aceformer.model.settings import Settings
-from aceformer.model.trainer import Progress, fit
+from aceformer.model.trainer import fit
+from aceformer.progress import Progress
 
 
 def train_to_file(
-    bars: Bars, settings: Settings, device: Device, path: Path, resume: bool = False, progress: Progress | None = None
+    instruments: Sequence[Bars],
+    settings: Settings,
+    device: Device,
+    base: Model | None,
+    path: Path,
+    resume: bool,
+    progress: Progress,
 ) -> Model:
-    """Train on all of `bars`. Until the model is saved, a checkpoint lies beside it."""
-    model = fit(bars, settings, device, progress, checkpoint_path(path), resume)
+    """Train on all the bars. Until the model is saved, a checkpoint lies beside it."""
+    model = fit(instruments, settings, device, base, progress, checkpoint_path(path), resume)
     model.save(path)
     checkpoint_path(path).unlink(missing_ok=True)
     return model

@@ -3,7 +3,7 @@
 import numpy as np
 import pyopencl as cl
 
-from aceformer.compute.engine import Plan, State
+from aceformer.compute.engine import EngineConfig, State
 from aceformer.compute.graph import named_views
 from aceformer.compute.reference.engine import ReferenceEngine
 
@@ -18,8 +18,8 @@ class Twins:
         drawn = {name: rng.normal(size=(batch, x.rows, x.length)) for name, x in graph.inputs.items()}
         self.samples = graph.pack_samples(drawn | inputs)
         series = rng.normal(size=(50, RING[1]))  # more than the ring holds
-        plan = Plan(seed=7, batch=batch, capacity=batch, series=RING)
-        self.fast, self.reference = device.engine(graph, plan), ReferenceEngine(graph, plan, np.float64)
+        config = EngineConfig(seed=7, batch=batch, capacity=batch, series=RING)
+        self.fast, self.reference = device.engine(graph, config), ReferenceEngine(graph, config, np.float64)
         for engine in (self.fast, self.reference):
             engine.load(State.fresh(self.weights))
             engine.store_samples(0, self.samples)

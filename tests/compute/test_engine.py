@@ -50,7 +50,7 @@ def test_adamw_steps_match_reference(device):
     both = twins(device, "tiny", batch=2)
     batches, rates = np.array([[0, 1], [1, 1], [1, 0]]), np.array([0.01, 0.003, 0.02])
     gradient = both.reference.gradient(batches[0])[1]
-    assert np.linalg.norm(gradient) > both.fast.plan.clip
+    assert np.linalg.norm(gradient) > both.fast.config.clip
     assert_close(both.fast.train(batches, rates), both.reference.train(batches, rates), 1e-4, "losses")
     got, true = both.fast.state(), both.reference.state()
     assert got.step == true.step == 3

@@ -54,9 +54,11 @@ def residual(g, n):
     return g.layer_norm(g.add(x, g.linear(hidden, g.w(5, 11), g.w(1, 5)), 0.3), g.w(1, 5), g.w(1, 5))
 
 
-def loss(g, n):
-    quantiles, levels = g.constant(np.linspace(-2, 2, 3 * n).reshape(3, n)), g.constant(np.array([[0.1, 0.5, 0.8]]))
-    return g.forecast_loss(g.x(2, n), g.input("target", 2, n), quantiles, levels, point_weight=0.7, huber=1.0)
+def loss(g, n, gated=False):
+    basis = g.constant(np.linspace(-1, 1, 15 * n).reshape(15, n))
+    levels = g.constant(np.array([[0.1, 0.5, 0.8, 0.9, 0.3], [0, 0, 0, 1, 2], [0.3, 0.2, 0.1, 0.2, 0.4], [1, 1, 1, 0.5, 0]]))
+    head, target, gate = g.x(4, n), g.input("target", 4, n), g.input("gate", 1, n) if gated else None
+    return g.forecast_loss(head, target, basis, levels, gate, point_weight=0.7, huber=1.0)
 
 
 OPERATIONS = {
@@ -75,7 +77,9 @@ OPERATIONS = {
     "tail": lambda g, n: g.tail(g.x(3, n), min(n, 5)),
     "route": lambda g, n: g.route(g.x(15, n), g.x(5, n), 2),
     "relative-bias": lambda g, n: g.relative_bias(g.x(6, n), g.w(6, n), g.w(1, 6), g.w(1, 6), 3),
+    "join": lambda g, n: g.join(g.x(3, n), g.x(3, 1 + n // 3)),
     "loss": loss,
+    "loss-gated": lambda g, n: loss(g, n, gated=True),
     "attention": attend,
     "attention-narrow": lambda g, n: attend(g, n, heads=3, kv_heads=3, d=1),
     "attention-grouped": lambda g, n: attend(g, n, heads=4, d=4),

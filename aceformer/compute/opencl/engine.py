@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import pyopencl as cl
 
-from aceformer.compute.engine import Plan, State
+from aceformer.compute.engine import EngineConfig, State
 from aceformer.compute.graph import Graph
 from aceformer.compute.opencl.player import Player
 from aceformer.compute.opencl.recording import SharedBlock, record
@@ -19,11 +19,11 @@ INFERENCE_FLOATS = 2**22  # of samples uploaded at once
 class OpenCLEngine:
     """An `Engine`. Inference and training are each recorded on first use, and each works on a copy of the weights."""
 
-    def __init__(self, runtime: Runtime, graph: Graph, plan: Plan) -> None:
-        self.runtime, self.queue, self.graph, self.plan = runtime, runtime.queue, graph, plan
+    def __init__(self, runtime: Runtime, graph: Graph, config: EngineConfig) -> None:
+        self.runtime, self.queue, self.graph, self.config = runtime, runtime.queue, graph, config
         self.shared = SharedBlock(graph, Tuning.of(runtime))
         self.weights, *self.moments = (runtime.buffer(4 * self.shared.weights_end) for _ in range(3))
-        self.series = runtime.buffer(4 * plan.series[0] * plan.series[1])
+        self.series = runtime.buffer(4 * config.series[0] * config.series[1])
         self.chunk = min(max(1, INFERENCE_FLOATS // graph.sample_size), 4096)
         self.inputs = runtime.buffer(4 * self.chunk * graph.sample_size)
         self.outputs = runtime.buffer(4 * self.chunk * graph.output.size)
@@ -32,13 +32,13 @@ class OpenCLEngine:
 
     @cached_property
     def inference(self) -> Player:
-        graph, tape = self.graph, record(self.graph, self.plan, self.shared, training=False)
+        graph, tape = self.graph, record(self.graph, self.config, self.shared, training=False)
         data = (self.inputs, graph.sample_size, self.series, self.outputs, graph.output.size)
-        return Player(self.runtime, tape, self.shared, self.chunk, *data, None, None, self.plan.seed)
+        return Player(self.runtime, tape, self.shared, self.chunk, *data, None, None, self.config.seed)
 
     @cached_property
     def training(self) -> TrainingStep:
-        return TrainingStep(self.runtime, self.graph, self.plan, self.shared, self.series, self.moments)
+        return TrainingStep(self.runtime, self.graph, self.config, self.shared, self.series, self.moments)
 
     def load(self, state: State) -> None:
         vectors = (state.weights, state.first_moment, state.second_moment)
@@ -51,11 +51,11 @@ class OpenCLEngine:
         return State(weights, first, second, self.step)
 
     def store_samples(self, first: int, samples: np.ndarray) -> None:
-        assert first >= 0 and first + len(samples) <= self.plan.capacity
+        assert first >= 0 and first + len(samples) <= self.config.capacity
         self._write(self.training.samples, first * self.graph.sample_size, samples)
 
     def store_series(self, first: int, bars: np.ndarray) -> None:
-        ring, features = self.plan.series
+        ring, features = self.config.series
         first, bars = (first + max(0, len(bars) - ring)) % ring, bars[-ring:]
         self._write(self.series, first * features, bars[: ring - first])
         self._write(self.series, 0, bars[ring - first :])

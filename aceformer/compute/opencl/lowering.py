@@ -79,6 +79,14 @@ def tail(tape: Tape, y: View, x: View, count: int) -> Passes:
     tape("shift", y.grad, x.grad, count - x.length)
 
 
+def join(tape: Tape, y: View, x: View, later: View) -> Passes:
+    tape("shift", x, y, 0)
+    tape("shift", later, y, -x.length)
+    yield
+    tape("shift", y.grad, x.grad, 0)
+    tape("shift", y.grad, later.grad, x.length)
+
+
 def route(tape: Tape, y: View, hidden: View, logits: View, top: int) -> Passes:
     gates = tape.new(logits.rows, logits.length)
     tape("expert_gates", logits, gates, top)
@@ -161,10 +169,19 @@ def relative_bias(tape: Tape, y: View, k: View, b: View, u: View, w: View, heads
 
 
 def forecast_loss(
-    tape: Tape, y: View, head: View, target: View, quantiles: View, levels: View, point_weight: float, huber: float
+    tape: Tape,
+    y: View,
+    head: View,
+    target: View,
+    basis: View,
+    levels: View,
+    gate: View | None,
+    point_weight: float,
+    huber: float,
 ) -> Passes:
-    slopes = tape.for_backward(2, y.length)
-    tape("forecast_loss", head, target, quantiles, levels, y, slopes, point_weight, huber)
+    misses, slopes = tape.new(levels.length, y.length), tape.for_backward(head.rows, y.length)
+    tape("forecast_misses", head, target, basis, levels, gate, misses)
+    tape("forecast_loss", head, target, basis, levels, gate, misses, y, slopes, point_weight, huber)
     yield
     tape("forecast_loss_backward", y.grad, slopes, head.grad)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from aceformer.compute.engine import Plan
+from aceformer.compute.engine import EngineConfig
 from aceformer.compute.graph import Graph, Tensor, starts
 from aceformer.compute.opencl import lowering
 from aceformer.compute.opencl.tape import ALIGNMENT, Instruction, Region, Tape, View, row_stride
@@ -60,7 +60,7 @@ class SharedBlock:
         return (self.offsets[tensor] + rows + np.arange(tensor.length)).ravel()
 
 
-def record(graph: Graph, plan: Plan, shared: SharedBlock, training: bool) -> Tape:
+def record(graph: Graph, config: EngineConfig, shared: SharedBlock, training: bool) -> Tape:
     """The forward pass to the output or, for training, to the loss and back."""
     tape = Tape(shared.tuning, training)
     result = graph.loss if training else graph.output
@@ -78,7 +78,7 @@ def record(graph: Graph, plan: Plan, shared: SharedBlock, training: bool) -> Tap
             if tensor.operation == "input":
                 tape("load_input", y, input_starts[tensor])
             else:
-                settings = {"ring": plan.series[0]} if tensor.operation == "history" else settings
+                settings = {"ring": config.series[0]} if tensor.operation == "history" else settings
                 passes = getattr(lowering, tensor.operation)(tape, y, *inputs, **settings)
                 next(passes)
                 if tensor.learns:
@@ -86,7 +86,7 @@ def record(graph: Graph, plan: Plan, shared: SharedBlock, training: bool) -> Tap
         views[tensor] = replace(y, learns=tensor.learns)
     tape("store_result", views[result])
     if training:
-        tape("fill", views[result].grad, 1 / plan.batch)
+        tape("fill", views[result].grad, 1 / config.batch)
         for passes in reversed(backward_passes):
             next(passes, None)
     return tape

@@ -3,7 +3,7 @@
 import numpy as np
 import pyopencl as cl
 
-from aceformer.compute.engine import BETAS, EPSILON, Plan
+from aceformer.compute.engine import BETAS, EPSILON, EngineConfig
 from aceformer.compute.graph import Graph
 from aceformer.compute.opencl.player import Launch, Player
 from aceformer.compute.opencl.recording import SharedBlock, record
@@ -17,39 +17,39 @@ class TrainingStep:
         self,
         runtime: Runtime,
         graph: Graph,
-        plan: Plan,
+        config: EngineConfig,
         shared: SharedBlock,
         series: cl.Buffer,
         moments: list[cl.Buffer],
     ) -> None:
-        self.runtime, self.plan, self.loss_size, tuning = runtime, plan, graph.loss.size, shared.tuning
-        self.samples = runtime.buffer(4 * plan.capacity * graph.sample_size)
-        self.batches, self.rates = runtime.buffer(4 * STEPS_AT_ONCE * plan.batch), runtime.buffer(4 * STEPS_AT_ONCE)
-        self.losses = runtime.buffer(4 * STEPS_AT_ONCE * plan.batch * self.loss_size)
+        self.runtime, self.config, self.loss_size, tuning = runtime, config, graph.loss.size, shared.tuning
+        self.samples = runtime.buffer(4 * config.capacity * graph.sample_size)
+        self.batches, self.rates = runtime.buffer(4 * STEPS_AT_ONCE * config.batch), runtime.buffer(4 * STEPS_AT_ONCE)
+        self.losses = runtime.buffer(4 * STEPS_AT_ONCE * config.batch * self.loss_size)
         self.gradient, self.clock = runtime.buffer(4 * shared.weights_end), runtime.buffer(8)
 
-        tape = record(graph, plan, shared, training=True)
+        tape = record(graph, config, shared, training=True)
         data = (self.samples, graph.sample_size, series, self.losses, self.loss_size)
-        self.passes = passes = Player(runtime, tape, shared, plan.batch, *data, self.batches, self.clock, plan.seed)
+        self.passes = passes = Player(runtime, tape, shared, config.batch, *data, self.batches, self.clock, config.seed)
 
         size, run = shared.weights_end // tuning.wide, 1 if tuning.gpu else 512  # vectors: in all, for a work-item
         group = tuning.small_group
         groups = -(-size // (run * group))
         squares = runtime.buffer(4 * groups * tuning.sharers)
         common = (size, run, runtime.upload(shared.roles()), self.gradient, squares, self.clock)
-        members = max(1, tuning.group // passes.team_size(plan.batch))
+        members = max(1, tuning.group // passes.team_size(config.batch))
         joint = runtime.upload(shared.joint(passes.instructions)[:: tuning.wide])
         slots = (passes.memory, shared.size, passes.slot_size, passes.slots, members, joint)
         self.sum_gradients = Launch(
             passes.program, "sum_gradients", groups * group * tuning.sharers, group, *slots, *common
         )
-        settings = (self.rates, *map(float, (plan.weight_decay, plan.clip, 1 - BETAS[0], 1 - BETAS[1], EPSILON)))
+        settings = (self.rates, *map(float, (config.weight_decay, config.clip, 1 - BETAS[0], 1 - BETAS[1], EPSILON)))
         self.adamw = Launch(passes.program, "adamw", groups * group, group, passes.memory, *moments, *common, *settings)
 
     def run(self, steps_taken: int, batches: np.ndarray, rates: np.ndarray | None) -> np.ndarray:
         """The loss of each step. Without `rates` it stops at the gradient."""
-        queue, batch = self.runtime.queue, self.plan.batch
-        assert batches.shape[1] == batch and ((batches >= 0) & (batches < self.plan.capacity)).all()
+        queue, batch = self.runtime.queue, self.config.batch
+        assert batches.shape[1] == batch and ((batches >= 0) & (batches < self.config.capacity)).all()
         losses = np.empty((len(batches), batch * self.loss_size), np.float32)
         for first in range(0, len(batches), STEPS_AT_ONCE):
             steps = slice(first, first + STEPS_AT_ONCE)

@@ -10,7 +10,7 @@ import numpy as np
 import pyopencl as cl
 
 from aceformer.compute.device import Device
-from aceformer.compute.engine import Plan, State
+from aceformer.compute.engine import EngineConfig, State
 from aceformer.compute.graph import Graph
 from aceformer.compute.opencl.discovery import fingerprint, list_devices
 from aceformer.compute.opencl.runtime import BuildError, Runtime
@@ -41,7 +41,7 @@ def _results(device: Device) -> dict[str, np.ndarray]:
     graph = _network()
     windows = np.random.default_rng(0).standard_normal((BATCH, CHANNELS, WINDOW), np.float32)
     samples, batch = graph.pack_samples({"window": windows}), np.arange(BATCH)
-    engine = device.engine(graph, Plan(batch=BATCH, capacity=BATCH))
+    engine = device.engine(graph, EngineConfig(batch=BATCH, capacity=BATCH))
     engine.load(State.fresh(graph.initial_weights(0)))
     engine.store_samples(0, samples)
     return {

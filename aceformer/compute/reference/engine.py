@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from aceformer.compute.engine import BETAS, EPSILON, Plan, State
+from aceformer.compute.engine import BETAS, EPSILON, EngineConfig, State
 from aceformer.compute.graph import SOURCES, Graph, Tensor, named_views
 from aceformer.compute.reference import attention, layers
 from aceformer.compute.reference.random import random_bits
@@ -17,10 +17,10 @@ Values = dict[Tensor | None, np.ndarray]
 class ReferenceEngine:
     """An `Engine`. It computes in float64, and rounds its state to `dtype` after each step, as a device would."""
 
-    def __init__(self, graph: Graph, plan: Plan, dtype: type[np.floating] = np.float32) -> None:
-        self.graph, self.plan, self.dtype = graph, plan, dtype
-        self.samples = np.zeros((plan.capacity, graph.sample_size), np.float32)
-        self.series = np.zeros(plan.series, np.float32)
+    def __init__(self, graph: Graph, config: EngineConfig, dtype: type[np.floating] = np.float32) -> None:
+        self.graph, self.config, self.dtype = graph, config, dtype
+        self.samples = np.zeros((config.capacity, graph.sample_size), np.float32)
+        self.series = np.zeros(config.series, np.float32)
         self.decays = np.concatenate([np.full(w.size, w.settings["decay"]) for w in graph.weights.values()])
 
     def load(self, state: State) -> None:
@@ -42,12 +42,12 @@ class ReferenceEngine:
         losses = np.empty(len(batches))
         for i, (batch, rate) in enumerate(zip(batches, rates, strict=True)):
             losses[i], gradient = self.gradient(batch)
-            gradient *= self.plan.clip / np.maximum(np.linalg.norm(gradient), self.plan.clip)
-            self.load(adamw(self.current, gradient, rate, self.plan.weight_decay * self.decays))
+            gradient *= self.config.clip / np.maximum(np.linalg.norm(gradient), self.config.clip)
+            self.load(adamw(self.current, gradient, rate, self.config.weight_decay * self.decays))
         return losses
 
     def gradient(self, batch: np.ndarray) -> tuple[float, np.ndarray]:
-        keys = training_keys(self.plan.seed, self.current.step, len(batch))
+        keys = training_keys(self.config.seed, self.current.step, len(batch))
         values, backwards = self._forward(self.graph.loss, self.samples[batch], keys, training=True)
         loss = values[self.graph.loss]
         gradients = {self.graph.loss: np.full_like(loss, 1 / len(batch))}
@@ -84,7 +84,7 @@ class ReferenceEngine:
         return maps
 
     def _infer(self, samples: np.ndarray) -> Values:
-        keys = np.full(len(samples), inference_key(self.plan.seed))
+        keys = np.full(len(samples), inference_key(self.config.seed))
         return self._forward(self.graph.output, samples, keys, training=False)[0]
 
     def _forward(

@@ -82,6 +82,10 @@ def tail(x: Array, count: int) -> Result:
     return x[:, :, -count:], lambda dy: (np.pad(dy, margins),)
 
 
+def join(x: Array, later: Array) -> Result:
+    return np.concatenate([x, later], axis=2), lambda dy: tuple(np.split(dy, [x.shape[2]], axis=2))
+
+
 def route(hidden: Array, logits: Array, top: int) -> Result:
     rank = np.argsort(-logits, axis=1, kind="stable").argsort(axis=1)
     gate = np.exp(logits - logits.max(1, keepdims=True)) * (rank < top)
@@ -103,18 +107,22 @@ def history(origin: Array, age_code: Array, series: Array) -> Result:
 
 
 def forecast_loss(
-    head: Array, target: Array, quantiles: Array, levels: Array, point_weight: float, huber: float
+    head: Array, target: Array, basis: Array, levels: Array, gate: Array | None, point_weight: float, huber: float
 ) -> Result:
-    miss, weight = target[:, :1] - head[:, :1], target[:, 1:]
-    offsets = np.exp(head[:, 1:]) * quantiles
-    side = levels.mT - (miss < offsets)  # the pinball loss's slope
+    level, outcome, share, lean = levels[0][:, :, None]  # each [quantiles, 1]
+    basis = basis[0].reshape(len(level), -1, head.shape[2])  # [quantiles, spreads, steps]
+    passed = 1 if gate is None else gate
+    point, spreads, weight = head[:, :1] * passed, np.exp(head[:, 1:]), target[:, -1:]
+    misses = target[:, outcome[:, 0].astype(int)] - lean * point - np.einsum("brs,qrs->bqs", spreads, basis)
+    side = share * (level - (misses < 0))  # the pinball loss's slope
+    miss = target[:, :1] - point
     pull = np.clip(miss, -huber, huber)
-    loss = point_weight * pull * (miss - pull / 2) + (side * (miss - offsets)).mean(1, keepdims=True)
+    loss = point_weight * pull * (miss - pull / 2) + (side * misses).sum(1, keepdims=True)
 
     def backward(dy: Array) -> tuple[Array]:
-        dpoint = -point_weight * pull - side.mean(1, keepdims=True)
-        dscale = -(side * offsets).mean(1, keepdims=True)
-        return (dy * weight * np.concatenate([dpoint, dscale], axis=1),)
+        dpoint = passed * (point_weight * pull + (side * lean).sum(1, keepdims=True))
+        dspreads = spreads * np.einsum("bqs,qrs->brs", side, basis)
+        return (-dy * weight * np.concatenate([dpoint, dspreads], axis=1),)
 
     return weight * loss, backward
 

@@ -20,10 +20,10 @@ from aceformer.workflows.online.journal import Journal
 from aceformer.workflows.outputs import CHECKPOINT, JOURNALS
 
 KIND = "online checkpoint"
-FORMAT = 1
+FORMAT = 2  # 1 knew only format-1 models, and told them apart by their weights alone
 
 
-class Record:
+class RunLog:
     """All that a run has seen and said."""
 
     def __init__(self, folder: Path, header: dict[str, Any]) -> None:
@@ -34,10 +34,10 @@ class Record:
         self._row = np.dtype([("time", "<i8"), ("values", "<f8", (len(self.layout["columns"]),))])
 
     @classmethod
-    def begin(cls, folder: Path, past: Bars) -> "Record":
-        record = cls(folder, {"layout": layout_of(past)})
-        record.add_bars(past)
-        return record
+    def begin(cls, folder: Path, past: Bars) -> "RunLog":
+        log = cls(folder, {"layout": layout_of(past)})
+        log.add_bars(past)
+        return log
 
     def add_bars(self, bars: Bars) -> None:
         rows = np.empty(len(bars), self._row)
@@ -45,7 +45,7 @@ class Record:
         self._bars.append(rows.tobytes())
 
     def add_forecasts(self, prices: np.ndarray) -> None:
-        """`prices` [bars, 2, horizon, 1 + levels]: the learning model's, then the frozen one's."""
+        """`prices` [bars, 2, horizon, ·]: the learning model's, then the frozen one's."""
         self._forecasts.append(prices.astype("<f8").tobytes())
 
     def add_events(self, warnings: Iterable[str] = (), rollbacks: Iterable[Rollback] = ()) -> None:
@@ -58,9 +58,9 @@ class Record:
         table = pd.DataFrame(rows["values"], index, layout["columns"])
         return Bars(table, pd.Timedelta(layout["timeframe"]), name, layout["utc"], tuple(layout["extras"]))
 
-    def forecasts(self) -> np.ndarray:
-        """Flat, in the order of `add_forecasts`."""
-        return np.frombuffer(self._forecasts.read(), "<f8")
+    def forecasts(self, count: int, horizon: int) -> np.ndarray:
+        """Those of all the `count` bars, as `add_forecasts` took them."""
+        return np.frombuffer(self._forecasts.read(), "<f8").reshape(count, 2, horizon, -1 if count else 0)
 
     def events(self) -> tuple[list[str], list[Rollback]]:
         events = [json.loads(line) for line in self._events.read().splitlines()]

@@ -1,5 +1,6 @@
 """Taking a run's --out folder for one process, and finding what an earlier run left there."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from aceformer.errors import AceformerError
+from aceformer.model.model import PRETRAINED
 from aceformer.workflows.online.checkpoint import read_checkpoint
 from aceformer.workflows.online.study import Study
 from aceformer.workflows.outputs import LOCK, ONLINE_FILES, STATE
@@ -52,6 +54,9 @@ def earlier_run(out: Path, study: Study, start: str | None, resume: bool) -> Sav
         return None
     then = saved[0]["stamp"]
     now = study.stamp() | {"from": start}
+    if saved[0]["format"] == 1:
+        weights = study.model.weights.astype("<f4").tobytes()
+        now["model"] = hashlib.sha256(weights + str(study.model.last_time.value).encode()).hexdigest()
     if changed := [_option(name, then[name]) for name in then if then[name] != now[name]]:
         raise AceformerError(
             f"The run in {out} was started with {', '.join(changed)}. Give the same as then, or another --out."
@@ -62,7 +67,7 @@ def earlier_run(out: Path, study: Study, start: str | None, resume: bool) -> Sav
 def _option(name: str, value: Any) -> str:
     option = "--" + name.replace("_", "-")
     if name == "model":
-        return "another --model"
+        return "--pretrained" if value == PRETRAINED else "another --model"
     if value is None or isinstance(value, bool):
         return option if value else f"no {option}"
     return f"{option} {value}"

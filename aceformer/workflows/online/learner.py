@@ -1,21 +1,16 @@
 """A network that goes on learning, with a guard that undoes an update gone wrong."""
 
-from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
 from aceformer.compute.device import Device
-from aceformer.compute.engine import Plan, State
-from aceformer.compute.graph import named_views
-from aceformer.compute.reference.layers import forecast_loss
-from aceformer.features.stream import BarFeatures
-from aceformer.features.windows import outcomes
-from aceformer.model.forecasts import LEVELS
+from aceformer.compute.engine import EngineConfig, State
+from aceformer.model import head
 from aceformer.model.model import Model
-from aceformer.model.network import HUBER, POINT_WEIGHT
-from aceformer.model.sampler import Sampler
+from aceformer.model.sampling import Features, Sampling, chunks
+from aceformer.progress import Progress
 from aceformer.workflows.online.buffer import ReplayBuffer
 from aceformer.workflows.online.learning import Learning
 from aceformer.workflows.online.track import TrackRecord
@@ -28,7 +23,7 @@ AVERAGE_DECAY = 0.95  # per update
 EXPLODED = 10  # times the loss of forecasting no change
 
 
-def buffer_capacity(sampler: Sampler, learning: Learning) -> int:
+def buffer_capacity(sampler: Sampling, learning: Learning) -> int:
     return min(learning.buffer, max(BUFFER_BYTES // (4 * sampler.network.sample_size), 1))
 
 
@@ -39,38 +34,39 @@ class Learner:
     average: np.ndarray
 
     def __init__(
-        self, model: Model, sampler: Sampler, device: Device, learning: Learning, series: tuple[int, int]
+        self, model: Model, sampler: Sampling, device: Device, learning: Learning, series: tuple[int, int]
     ) -> None:
         settings, capacity = model.settings, buffer_capacity(sampler, learning)
         self.sampler, self.learning = sampler, learning
         self.training = device.engine(
-            sampler.network, Plan(settings.seed, BATCH, capacity, series, settings.weight_decay)
+            sampler.network, EngineConfig(settings.seed, BATCH, capacity, series, settings.weight_decay)
         )
-        self.forecasting = device.engine(sampler.network, Plan(settings.seed, 1, series=series))
+        self.forecasting = device.engine(sampler.network, EngineConfig(settings.seed, 1, series=series))
         self.buffer = ReplayBuffer(self.training, sampler, capacity)
         self.record, self.restarts = TrackRecord(settings.shape.horizon), 0
-        self._settle(State.fresh(model.weights), model.weights)
+        weights = model.trusted_weights()
+        self._settle(State.fresh(weights), weights)
 
-    def review(self, features: BarFeatures, device: Device, progress: Callable[[float], None]) -> None:
+    def review(self, features: Features, device: Device, progress: Progress) -> None:
         """Fill the buffer from the bars that came before the first forecast."""
         shape, count = self.sampler.settings.shape, len(features)
         origins = np.arange(max(shape.window - 1, count - shape.horizon - self.buffer.capacity), count)
-        for chunk in self.sampler.chunks(len(origins)):
+        for chunk in chunks(self.sampler, len(origins)):
             self.buffer.add(self.sampler.samples(features, origins[chunk], device), features, int(origins[chunk][-1]))
             progress(chunk.stop / len(origins))
 
     def forecast(self, sample: np.ndarray) -> np.ndarray:
         """The network's output for one sample [1, sample_size], with the point shrunk."""
         output = self.forecasting.infer(sample)
-        self.point = output[0, 0].copy()
-        output[:, 0] *= np.float32(self.record.factor)
+        self.point = output[0, head.POINT, : self.sampler.settings.shape.horizon].copy()
+        output[:, head.POINT] *= np.float32(self.record.factor)
         return output
 
-    def learn(self, sample: np.ndarray, features: BarFeatures, origin: int) -> str:
+    def learn(self, sample: np.ndarray, features: Features, origin: int) -> str:
         """Learn what the bar `origin` has revealed, after its forecast. Gives the reason if the update was undone."""
         horizon = self.sampler.settings.shape.horizon
         self.buffer.add(sample, features, origin)
-        self.record.add(self.point, outcomes(features, np.array([max(origin - horizon, 0)]), horizon)[0])
+        self.record.add(self.point, self.sampler.outcomes(features, np.array([max(origin - horizon, 0)]))[0])
         if self.record.has_turned:
             self._restart()
         if origin % self.learning.update_every or self.buffer.count < min(FEWEST_WINDOWS, self.buffer.capacity):
@@ -86,7 +82,7 @@ class Learner:
         return ""
 
     def weights(self) -> np.ndarray:
-        """The weights that the next forecast would use, with the factor in the head as a model file has it."""
+        """The weights that the next forecast would use, with the point's factor in the head."""
         return self._shrunk(self.average, self.record.factor)
 
     def save(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -108,11 +104,7 @@ class Learner:
         self.buffer.keep_newest(FEWEST_WINDOWS)
 
     def _shrunk(self, weights: np.ndarray, point_factor: float) -> np.ndarray:
-        weights = weights.copy()
-        named = named_views(self.sampler.network.weights, weights)
-        named["head.weight"][0] *= point_factor
-        named["head.bias"][:, 0] *= point_factor
-        return weights
+        return head.shrunk(self.sampler.network, weights, point_factor)
 
     def _settle(self, state: State, average: np.ndarray) -> None:
         self.state, self.average = state, average
@@ -123,10 +115,8 @@ class Learner:
     def _fault(self, state: State) -> str:
         """What is wrong with the updated network, judged on the newest windows. Empty if nothing is."""
         probes = np.stack(self.buffer.probes)
-        target = named_views(self.sampler.network.inputs, probes)["target"]
-        table = self.sampler.calibration.quantiles[None], np.array([[LEVELS]])
         output = self.training.infer(probes).astype(np.float64)
-        loss, plain = (forecast_loss(o, target, *table, POINT_WEIGHT, HUBER)[0].sum() for o in (output, 0 * target))
+        loss, plain = (head.total_loss(self.sampler.network, each, probes) for each in (output, 0 * output))
         if not np.isfinite(loss + state.weights.sum() + state.second_moment.sum()):
             return "The loss was not finite."
         if (times := loss / max(plain, len(probes))) > EXPLODED:

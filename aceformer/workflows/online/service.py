@@ -14,17 +14,22 @@ from aceformer.market.bars import Bars
 from aceformer.market.follow import Follower
 from aceformer.market.options import ReadOptions
 from aceformer.market.read import NeedsTimeframeError
+from aceformer.model.forecaster import Forecaster
+from aceformer.model.model import Model
+from aceformer.model.profile import fewest_profile_bars
+from aceformer.progress import Progress, silent
 from aceformer.workflows.inputs import mismatches, options_for
-from aceformer.workflows.online.checkpoint import Record, layout_of
+from aceformer.workflows.online.checkpoint import RunLog, layout_of
 from aceformer.workflows.online.folder import earlier_run
 from aceformer.workflows.online.signals import Signal, publish, signal_text
 from aceformer.workflows.online.stream import OnlineStream
 from aceformer.workflows.online.study import OnlineAssessment, Study, blocks, both_forecasts, conclude, part
-from aceformer.workflows.outputs import CHECKPOINT, SIGNAL, STATE
-from aceformer.workflows.periods import forecast_period, parse_time
+from aceformer.workflows.outputs import CHECKPOINT, FITTED, SIGNAL, STATE
+from aceformer.workflows.periods import first_origin, forecast_period, parse_time
 
 CHECKPOINT_SECONDS = 1.0  # apart, while there are bars to catch up on
 POLL_SECONDS = 0.02
+OTHER_DEVICE = 0.02  # of the band: how far one model's forecasts may differ between devices
 
 
 def _ignore(*_: object) -> None: ...
@@ -35,7 +40,7 @@ class Watcher:
     """How a run speaks to whoever started it, and hears that it should stop."""
 
     stopped: Callable[[], bool] = lambda: False
-    progress: Callable[[float, str], None] = _ignore
+    progress: Progress = silent
     warn: Callable[[str], None] = _ignore
     note: Callable[[str], None] = _ignore
     signal: Callable[[Signal], None] = _ignore
@@ -51,6 +56,7 @@ class Service:
         for option, value in {"--from": start, "--to": end}.items():
             if value is not None:
                 parse_time(value, option, utc=True)  # a followed file may keep us waiting, and a slip should show now
+        self.stamp = study.stamp() | {"from": start}  # of the model as it was given, before it is fitted
         self.saved = earlier_run(out, study, start, resume)
         if resume and not self.saved:
             watcher.note(f"There is no checkpoint in {out}, so the run starts afresh.")
@@ -76,6 +82,8 @@ class Service:
             try:
                 bars = follower.poll()
             except NeedsTimeframeError:
+                if not model.profile:
+                    raise
                 follower = Follower(path, replace(reading, timeframe=model.timeframe), forming=forming)
                 continue
             if bars is None:
@@ -92,7 +100,7 @@ class Service:
                 return
             bars = new
         assert self.stream
-        self.record.add_events(bars.warnings)
+        self.log.add_events(bars.warnings)
         if len(bars) and bars.table.index.to_numpy("M8[ns]")[0] <= (last := np.datetime64(self.stream.last_time, "ns")):
             bars = part(
                 bars, bars.table.index.searchsorted(last, "right")
@@ -110,34 +118,40 @@ class Service:
                 break
             if done < count and time.monotonic() - self._committed >= CHECKPOINT_SECONDS:
                 self._commit()
+        for warning in self.stream.calendar_end.warnings(self.stream.last_time) if self.live else ():
+            self.watcher.warn(f"{warning} The run reads it again on --resume.")
         self.behind, self.beyond = done < count, part(bars, done)
         self._commit()
 
     def results(self) -> OnlineAssessment | None:
         """All the bars so far, or None before the first forecast."""
-        if self.stream is None or not len(prices := self.record.forecasts()):
+        if self.stream is None:
             return None
-        bars, (warnings, rollbacks) = self.record.bars(self.name), self.record.events()
+        bars, (warnings, rollbacks) = replace(self.log.bars(self.name), events=self.calendar), self.log.events()
+        if not len(prices := self._forecasts(bars)):
+            return None
         table = pd.concat([bars.table, self.beyond.table]) if self.beyond else bars.table
         bars = replace(bars, table=table, warnings=tuple(dict.fromkeys(warnings)))
         return conclude(self.study, self.stream, bars, self.first, prices, rollbacks, self.signal)
 
+    def _forecasts(self, logged: Bars) -> np.ndarray:
+        return self.log.forecasts(len(logged) - self.first, self.study.model.settings.shape.horizon)
+
     def _write_down(self, block: Bars, signals: list[Signal]) -> None:
         assert self.stream
         self.stream.learn()
-        self.record.add_bars(block)
-        self.record.add_forecasts(both_forecasts(self.stream, signals))
+        self.log.add_bars(block)
+        self.log.add_forecasts(both_forecasts(self.stream, signals))
         rollbacks, self.stream.rollbacks = self.stream.rollbacks, []
-        self.record.add_events(rollbacks=rollbacks)
+        self.log.add_events(rollbacks=rollbacks)
         if rollbacks and self.live:
             self.watcher.warn(f"The update at {rollbacks[-1].time} was rolled back. {rollbacks[-1].reason}")
 
     def _commit(self) -> None:
         assert self.stream
         state, arrays = self.stream.save()
-        stamp = self.study.stamp() | {"from": self.start}
-        header = {"stamp": stamp, "live": self.live, "first": self.first, "signal": self.signal, "stream": state}
-        self.record.commit(header, arrays)
+        header = {"stamp": self.stamp, "live": self.live, "first": self.first, "signal": self.signal, "stream": state}
+        self.log.commit(header, arrays)
         self._committed = time.monotonic()
 
     def _begin(self, bars: Bars) -> Bars | None:
@@ -151,36 +165,36 @@ class Service:
                 replace(bars, table=table, warnings=warnings) if len(bars) else replace(self.early, warnings=warnings)
             )
         self.early, model = bars, self.study.model
-        times, window = bars.table.index, model.settings.shape.window
-        if len(bars) < window:
+        times, shape = bars.table.index, model.settings.shape
+        if len(bars) < (shape.window if model.profile else fewest_profile_bars(shape)):
             return None
         model.check(bars)
-        first = times.searchsorted(model.last_time, "right")
-        if self.start is not None:
-            first = times.searchsorted(parse_time(self.start, "--from", bars.utc))
-        self.name, self.first = bars.name, max(int(first), window - 1)
+        self.name, self.calendar, self.first = bars.name, bars.events, first_origin(model, bars, self.start)
         nearest = times[min(self.first, len(bars) - 1)]
         if self.end is not None and parse_time(self.end, "--to", bars.utc, day_end=True) < nearest:
             raise AceformerError(f"--to lies before {nearest}, so there is no bar to forecast from. Give a later one.")
         if self.first == len(bars):
             self.watcher.note(f"Waiting for the first bar to forecast from; {bars.name} ends at {times[-1]}.")
             return None
-        for warning in mismatches(model, bars, self.first) if self.live else ():
+        self.study = replace(self.study, model=model.fitted(bars, self.first))
+        for warning in mismatches(self.study.model, bars, self.first) if self.live else ():
             self.watcher.warn(warning)
 
         past, self.early = part(bars, 0, self.first), None
         self.stream = self.study.stream(past, self._reviewing)
         for stale in (self.out / STATE / CHECKPOINT, self.out / SIGNAL):
             stale.unlink(missing_ok=True)
-        self.record = Record.begin(self.out / STATE, past)
+        if not model.profile:
+            self.study.model.save(self.out / STATE / FITTED)
+        self.log = RunLog.begin(self.out / STATE, past)
         return part(bars, self.first)
 
     def _resume(self, bars: Bars, header: dict, arrays: dict[str, np.ndarray]) -> Bars:
-        self.record, self.name = Record(self.out / STATE, header), bars.name
+        self.log, self.name = RunLog(self.out / STATE, header), bars.name
         self.first, self.signal, self.live = header["first"], header["signal"], self.live or header["live"]
-        past = self.record.bars(bars.name)
+        past, self.calendar = replace(self.log.bars(bars.name), events=bars.events), bars.events
         last = past.table.index[-1]
-        if layout_of(bars) != self.record.layout:
+        if layout_of(bars) != self.log.layout:
             raise AceformerError(
                 f"{bars.name} has other columns, another time frame or another clock than the run in {self.out}. "
                 "Give the same file and reading options as then, or another --out."
@@ -190,7 +204,13 @@ class Service:
         remarks = differences(past, bars)
         for remark in remarks if self.live else ():
             self.watcher.warn(remark)
-        self.record.forecasts(), self.record.events()  # damage should show now, not months on in the report
+        model = self.study.model
+        if not model.profile:
+            model = replace(Model.load(self.out / STATE / FITTED), name=model.name)
+        self.study = replace(self.study, model=model.fitted(past, self.first))
+        prices, _ = self._forecasts(past), self.log.events()  # damage should show now, not months on in the report
+        if header["format"] == 1 and len(prices):
+            self._check_frozen(past, prices[-1, 1])
 
         self.stream = self.study.stream(past, self._reviewing)
         self.stream.load(header["stream"], arrays)
@@ -199,6 +219,14 @@ class Service:
         if self.signal and not len(new):
             publish(self.out / SIGNAL, self.signal)
         return new
+
+    def _check_frozen(self, past: Bars, then: np.ndarray) -> None:
+        """Untrained networks share their weights, but only the run's own model gives its last forecast again."""
+        now = Forecaster(self.study.model, past, self.study.device).forecast(np.array([len(past) - 1])).prices[0]
+        if np.abs(now - then).max() > OTHER_DEVICE * np.ptp(then):
+            raise AceformerError(
+                f"The run in {self.out} was started with another --model. Give the same as then, or another --out."
+            )
 
     def _until_end(self, bars: Bars) -> int:
         """How many of the bars lie within --to."""
@@ -210,7 +238,7 @@ class Service:
         self.finished = newest + bars.timeframe > end
         return int(bars.table.index.searchsorted(end, "right"))
 
-    def _reviewing(self, share: float) -> None:
+    def _reviewing(self, share: float, status: str = "") -> None:
         self.watcher.progress(0, f"filling the replay buffer: {share:.0%}")
 
 

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ import pandas as pd
 
 from aceformer.errors import AceformerError
 from aceformer.files import write_atomically
-from aceformer.model.forecasts import QUANTILE_COLUMNS
+from aceformer.model.forecasts import QUANTILE_COLUMNS, QUANTILES
 from aceformer.model.model import Model
 
 ATTEMPTS, PAUSE = 100, 0.02  # Windows cannot replace a file while a reader has it open
@@ -34,6 +34,12 @@ class Signal:
     take_profit: float | None
     reason: str  # why a position is closed, or why none is opened
     equity: float  # of the simulated account
+    _prices: np.ndarray = field(repr=False)  # a row of `Forecasts.prices`
+
+    @property
+    def levels(self) -> dict[str, np.ndarray]:
+        """Every quantile [horizon], those of the highs and lows too, by its column in forecasts.csv."""
+        return {quantile.column: prices for quantile, prices in zip(QUANTILES, self._prices.T[1:], strict=False)}
 
 
 def signal_text(signal: Signal, model: Model, utc: bool) -> str:

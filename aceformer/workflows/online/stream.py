@@ -1,6 +1,6 @@
 """Closed bars in, forecasts and orders out. The results are the same to the bit however the bars are grouped."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,17 +8,21 @@ import numpy as np
 import pandas as pd
 
 from aceformer.compute.device import Device
-from aceformer.compute.engine import Plan, State
+from aceformer.compute.engine import EngineConfig, State
 from aceformer.errors import AceformerError
-from aceformer.features.stream import BarFeatures
+from aceformer.features.scaler import arrays as columns_of
 from aceformer.market.bars import Bars
+from aceformer.model.forecasts import BAND
 from aceformer.model.model import Model
+from aceformer.model.sampling import Features, chunk_size
+from aceformer.progress import Progress, silent
 from aceformer.report.run import Rollback
 from aceformer.report.tables import iso_times
 from aceformer.trading.costs import Costs
 from aceformer.trading.orders import Quote
 from aceformer.trading.policy import Policy
 from aceformer.trading.trader import Trader
+from aceformer.workflows.inputs import CalendarEnd
 from aceformer.workflows.online.learner import Learner, buffer_capacity
 from aceformer.workflows.online.learning import Learning
 from aceformer.workflows.online.signals import Signal
@@ -37,30 +41,32 @@ class OnlineStream:
         costs: Costs,
         policy: Policy,
         learning: Learning,
-        progress: Callable[[float], None] = lambda share: None,
+        progress: Progress = silent,
     ) -> None:
         """`past` holds the bars before the first that is to be forecast from: a window less one, or more."""
-        self.model, self.device, self.sampler, self.utc = model, device, model.sampler(), past.utc
+        self.model, self.device, self.sampler, self.utc = model, device, model.sampler(past.events), past.utc
+        columns = model.instrument.scaler.columns
         self.trader = Trader(costs, policy, past.timeframe)
+        self.calendar_end = CalendarEnd(past, model.settings.shape.horizon)
         self.rollbacks: list[Rollback] = []  # for the caller to take
         self.last_time, self.last_close = past.table.index[-1].value, float(past.table["close"].iloc[-1])
-        self.inputs = past.table.columns.get_indexer(model.recipe.columns)  # where the bars hold `advance`'s values
-        self.block = self.sampler.chunks(BLOCK)[0].stop
-        self._unlearnt: tuple[np.ndarray, BarFeatures, int] | None = None
+        self.inputs = past.table.columns.get_indexer(columns)  # where the bars hold `advance`'s values
+        self.block = min(chunk_size(self.sampler), BLOCK)
+        self._pending: tuple[np.ndarray, Features, int] | None = None
 
         shape = model.settings.shape
         ring = shape.history + buffer_capacity(self.sampler, learning) + shape.horizon + BLOCK
         series = (ring, self.sampler.series_width) if shape.history else (0, 0)
-        self.frozen = device.engine(self.sampler.network, Plan(model.settings.seed, series=series))
-        self.frozen.load(State.fresh(model.weights))
+        self.frozen = device.engine(self.sampler.network, EngineConfig(model.settings.seed, series=series))
+        self.frozen.load(State.fresh(model.trusted_weights()))
         self.learner = Learner(model, self.sampler, device, learning, series) if learning.learning_rate else None
         self.features = self.sampler.stream()
-        known = self._observe(*model.recipe.arrays(past))
+        known = self._observe(*columns_of(past, columns))
         if self.learner:
             self.learner.review(known, device, progress)
 
     def advance(self, quotes: Sequence[Quote], values: np.ndarray) -> list[Signal]:
-        """Forecast and trade up to `block` new bars. `values` [bars, ·] holds their `recipe.columns`."""
+        """Forecast and trade up to `block` new bars. `values` [bars, ·] holds the columns that the model reads."""
         self.learn()
         origins = self.features.count + np.arange(len(quotes))
         features = self._observe(np.array([quote.time for quote in quotes]), values)
@@ -74,20 +80,21 @@ class OnlineStream:
             if not np.isfinite(output).all():
                 raise AceformerError(f"The forecast at {time} is not finite. Look for a bad price, or train again.")
             prices = self._prices(output, here)[0]
-            step = self.trader.step(quote, prices[:, 0], prices[:, 1:])
-            signals.append(Signal(time, quote.close, prices[:, 0], prices[:, 1:], *step.order, step.equity))
-            self._unlearnt = samples[here], features, int(origins[row])
+            point, band = prices[:, 0], prices[:, 1 : 1 + len(BAND)]
+            step = self.trader.step(quote, point, band)
+            signals.append(Signal(time, quote.close, point, band, *step.order, step.equity, prices))
+            self._pending = samples[here], features, int(origins[row])
             self.last_time, self.last_close = quote.time, quote.close
         return signals
 
     def learn(self) -> None:
         """Learn from the last bar, unless that is done."""
-        lesson, self._unlearnt = self._unlearnt, None
-        if lesson and self.learner and (fault := self.learner.learn(*lesson)):
+        pending, self._pending = self._pending, None
+        if pending and self.learner and (fault := self.learner.learn(*pending)):
             self.rollbacks.append(Rollback(str(iso_times([self.last_time], self.utc)[0]), fault))
 
     def frozen_prices(self) -> np.ndarray:
-        """[bars, horizon, 1 + levels]: the frozen model's points and quantiles for the bars of the last `advance`."""
+        """The frozen model's `Forecasts.prices` for the bars of the last `advance`."""
         return self._prices(self.frozen.infer(self._latest[0]), slice(None))
 
     def adapted_model(self) -> Model:
@@ -95,10 +102,11 @@ class OnlineStream:
         model = self.model
         if not self.learner:
             return model
-        model = replace(model, weights=self.learner.weights())
-        if self.last_time <= model.last_time.value:
-            return model
-        return replace(model, last_time=pd.Timestamp(self.last_time), last_close=self.last_close)
+        profile = replace(model.instrument, factors=(1.0, 1.0))  # the learner's weights hold them
+        time = pd.Timestamp(self.last_time)
+        if time > profile.last_time:
+            profile = replace(profile, last_time=time, last_close=self.last_close)
+        return replace(model, weights=self.learner.weights(), profile=profile, last_time=max(model.last_time, time))
 
     def save(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """What a new stream over the same past bars must `load` to go on from here."""
@@ -107,12 +115,12 @@ class OnlineStream:
         return {"account": self.trader.state(), "learner": learnt}, arrays
 
     def load(self, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-        timeframe = pd.Timedelta(self.model.recipe.timeframe)
+        timeframe = pd.Timedelta(self.model.instrument.scaler.timeframe)
         self.trader = Trader(self.trader.costs, self.trader.policy, timeframe, header["account"])
         if self.learner:
             self.learner.load(header["learner"], arrays)
 
-    def _observe(self, times: np.ndarray, values: np.ndarray) -> BarFeatures:
+    def _observe(self, times: np.ndarray, values: np.ndarray) -> Features:
         first = self.features.count
         features = self.features.extend(times, values)
         if self.model.settings.shape.history:
@@ -123,5 +131,4 @@ class OnlineStream:
 
     def _prices(self, output: np.ndarray, rows: slice) -> np.ndarray:
         _, features, origins, closes = self._latest
-        point, quantiles = self.sampler.returns(output, features, origins[rows])
-        return closes[rows, None, None] * np.exp(np.concatenate([point[..., None], quantiles], axis=2))
+        return closes[rows, None, None] * np.exp(self.sampler.returns(output, features, origins[rows]))

@@ -1,7 +1,6 @@
 """What a study is given, how bars go through its stream, and the results that it ends with."""
 
-import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,8 +11,9 @@ from aceformer.arguments import check_arguments
 from aceformer.compute.device import Device
 from aceformer.market.bars import Bars
 from aceformer.model.forecaster import Forecaster
-from aceformer.model.forecasts import LEVELS, Forecasts
-from aceformer.model.model import Model
+from aceformer.model.forecasts import Forecasts
+from aceformer.model.model import PRETRAINED, Model
+from aceformer.progress import Progress, silent
 from aceformer.report.run import Rollback
 from aceformer.trading.costs import Costs
 from aceformer.trading.orders import quotes
@@ -23,7 +23,7 @@ from aceformer.workflows.online.learning import Learning
 from aceformer.workflows.online.signals import Signal, publish, signal_text
 from aceformer.workflows.online.stream import OnlineStream
 from aceformer.workflows.outputs import MODEL, ONLINE_FILES, SIGNAL, protect_inputs
-from aceformer.workflows.periods import Period
+from aceformer.workflows.periods import Period, period_of
 from aceformer.workflows.test import describe_run
 
 
@@ -35,13 +35,15 @@ class Study:
     policy: Policy
     learning: Learning
 
-    def stream(self, past: Bars, progress: Callable[[float], None] = lambda share: None) -> OnlineStream:
+    def stream(self, past: Bars, progress: Progress = silent) -> OnlineStream:
         return OnlineStream(self.model, past, self.device, self.costs, self.policy, self.learning, progress)
 
     def stamp(self) -> dict[str, Any]:
         """What must be the same for a checkpoint to belong to this study."""
-        model = hashlib.sha256(self.model.weights.astype("<f4").tobytes() + str(self.model.last_time.value).encode())
-        return {"model": model.hexdigest(), **asdict(self.learning), **asdict(self.costs), **asdict(self.policy)}
+        # A run keeps its own copy of the pretrained model, and so outlives a release that ships another.
+        model = PRETRAINED if self.model.name == PRETRAINED else self.model.digest()
+        options = asdict(self.learning) | asdict(self.costs) | asdict(self.policy)
+        return {"model": model, "horizon": self.model.settings.shape.horizon, **options}
 
 
 @dataclass(frozen=True)
@@ -75,14 +77,14 @@ def blocks(stream: OnlineStream, bars: Bars) -> Iterator[tuple[Bars, list[Signal
 
 
 def both_forecasts(stream: OnlineStream, signals: Sequence[Signal]) -> np.ndarray:
-    """[bars, 2, horizon, 1 + levels]: the prices of the stream's last `signals`, and then the frozen model's."""
-    own = np.array([np.column_stack([signal.forecast, signal.quantiles]) for signal in signals])
-    return np.stack([own, stream.frozen_prices()], axis=1)
+    """[bars, 2, horizon, ·]: the `Forecasts.prices` of the stream's last `signals`, and then the frozen model's."""
+    return np.stack([[signal._prices for signal in signals], stream.frozen_prices()], axis=1)
 
 
 def replay(study: Study, bars: Bars, period: Period) -> OnlineAssessment:
     """A whole study in memory, with no checkpoint."""
     first, stop = period.origins[0], period.origins[-1] + 1
+    study = replace(study, model=study.model.fitted(bars, period.trained_bars))
     stream, prices = study.stream(part(bars, 0, first)), []
     for _, signals in blocks(stream, part(bars, first, stop)):
         prices.append(both_forecasts(stream, signals))
@@ -101,20 +103,14 @@ def conclude(
     signal: str,
 ) -> OnlineAssessment:
     """Assess the forecasts made from bar number `first` on, which `prices` holds as `both_forecasts` gives them."""
-    prices = prices.reshape(-1, 2, study.model.settings.shape.horizon, 1 + len(LEVELS))
     origins = first + np.arange(len(prices))
-    blank = Forecasts.from_returns(bars, origins, np.zeros(prices.shape[::2]), np.zeros((1, 1, 1)))
-    own, frozen = (
-        replace(blank, forecast=p[..., 0].copy(), quantiles=p[..., 1:].copy()) for p in prices.swapaxes(0, 1)
-    )
-
-    trained = int(bars.table.index.searchsorted(study.model.last_time, "right"))
-    adapted = stream.adapted_model()
-    run = describe_run(Forecaster(study.model, bars, study.device), Period(origins, trained, bool(first < trained)))
+    own, frozen = (Forecasts.from_prices(bars, origins, each) for each in prices.swapaxes(0, 1))
+    period, adapted = period_of(study.model, bars, origins), stream.adapted_model()
+    run = describe_run(Forecaster(study.model, bars, study.device), frozen, period)
     online = {f"online_{name}": value for name, value in asdict(study.learning).items()}
     if learner := stream.learner:
         online |= {"online_updates": learner.state.step, "online_restarts": learner.restarts}
         online |= {"online_point_factor": learner.record.factor}
     run = replace(run, command="study-online", settings={**run.settings, **online}, frozen=frozen, rollbacks=rollbacks)
-    result = assess(bars, own, trained_bars=trained, costs=study.costs, policy=study.policy, run=run)
+    result = assess(bars, own, trained_bars=period.trained_bars, costs=study.costs, policy=study.policy, run=run)
     return OnlineAssessment(**vars(result), model=adapted, _signal=signal)

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from aceformer.errors import AceformerError
-from aceformer.model.trainer import Progress
+from aceformer.progress import Progress
 from aceformer.workflows.walk_forward.jobs import Failure, Finished, Job, Notify, run_job
 
 if TYPE_CHECKING:

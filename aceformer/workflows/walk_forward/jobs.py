@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,14 +19,17 @@ from aceformer.model import container
 from aceformer.model.checkpoint import fingerprint
 from aceformer.model.forecaster import Forecaster
 from aceformer.model.forecasts import Forecasts
+from aceformer.model.model import Model
 from aceformer.model.settings import Settings
-from aceformer.model.trainer import Progress, fit
+from aceformer.model.trainer import fit
+from aceformer.progress import Progress, silent
 from aceformer.version import __version__
 from aceformer.workflows.outputs import JOBS_NOTE
 from aceformer.workflows.walk_forward.folds import Fold
+from aceformer.workflows.worth import input_worth
 
 KIND = "walk-forward job"
-FORMAT = 1
+FORMAT = 2
 
 _device_lock = threading.Lock()  # a worker with several threads still has one device
 
@@ -36,11 +40,13 @@ class Job:
     fold: Fold
     settings: Settings
     bars: Bars = field(repr=False)  # from the fold's first training bar to its last origin, and none later
+    base: Model | None = field(default=None, repr=False)  # what training starts from
+    trains: bool = True  # otherwise the base is only fitted to the training bars
     version: str = __version__
 
     @classmethod
-    def of(cls, symbol: str, bars: Bars, fold: Fold, settings: Settings) -> "Job":
-        return cls(symbol, fold, settings, replace(bars, table=bars.table.iloc[fold.first : fold.stop]))
+    def of(cls, symbol: str, bars: Bars, fold: Fold, settings: Settings, base: Model | None, trains: bool) -> "Job":
+        return cls(symbol, fold, settings, replace(bars, table=bars.table.iloc[fold.first : fold.stop]), base, trains)
 
     @property
     def trained_bars(self) -> int:
@@ -53,7 +59,8 @@ class Job:
     @cached_property
     def key(self) -> str:
         """A hash of all that decides the result, apart from the device."""
-        facts = [fingerprint(self.bars, self.settings), self.bars.timeframe, self.trained_bars, self.origins[0]]
+        given = fingerprint([self.bars], self.settings, self.base)
+        facts = [given, self.trains, self.bars.timeframe, self.trained_bars, self.origins[0]]
         return hashlib.sha256(json.dumps([*facts, self.version], default=str).encode()).hexdigest()[:32]
 
     def failed(self, reason: str) -> "Failure":
@@ -62,17 +69,18 @@ class Job:
 
 @dataclass(frozen=True)
 class Finished:
-    forecast: np.ndarray  # [origins, horizon] prices
-    quantiles: np.ndarray  # [origins, horizon, levels]
-    best_epoch: int  # 0 if the untrained network was kept
+    prices: np.ndarray  # as `Forecasts.prices`
+    best_epoch: int  # 0 if the network was kept as it started
+    base: str | None  # the name of the model that it started from
+    in_sample: bool  # the weights have seen prices from the fold's test period
+    notes: list[str]  # on its training
+    inputs: list[dict[str, Any]]  # as `input_worth` gives them
     device: str
     notice: str | None  # the device's
 
     def table(self, bars: Bars, fold: Fold) -> Forecasts:
         """With the outcomes, which the job never saw. `bars` are all of the symbol's."""
-        origins = np.arange(fold.start, fold.stop)
-        blank = Forecasts.from_returns(bars, origins, np.zeros_like(self.forecast), np.zeros_like(self.quantiles))
-        return replace(blank, forecast=self.forecast, quantiles=self.quantiles)
+        return Forecasts.from_prices(bars, np.arange(fold.start, fold.stop), self.prices)
 
 
 @dataclass(frozen=True)
@@ -89,7 +97,7 @@ class Failure:
         return f"{self.symbol}{job}: {self.reason}"
 
 
-def run_job(job: Job, device: str | int | None = None, progress: Progress | None = None) -> Finished | Failure:
+def run_job(job: Job, device: str | int | None = None, progress: Progress = silent) -> Finished | Failure:
     """Whatever goes wrong comes back as a `Failure`, so that the other jobs go on."""
     try:
         with _device_lock:
@@ -98,25 +106,33 @@ def run_job(job: Job, device: str | int | None = None, progress: Progress | None
         return job.failed(str(error) if isinstance(error, AceformerError) else f"{type(error).__name__}: {error}")
 
 
-def _train_and_forecast(job: Job, choice: str | int | None, progress: Progress | None) -> Finished:
+def _train_and_forecast(job: Job, choice: str | int | None, progress: Progress) -> Finished:
     if job.version != __version__:
         raise AceformerError(f"The worker has aceformer {__version__}. Install {job.version} there too.")
     device = open_device(choice)
-    model = fit(replace(job.bars, table=job.bars.table.iloc[: job.trained_bars]), job.settings, device, progress)
-    made = Forecaster(model, job.bars, device).forecast(job.origins)
-    return Finished(made.forecast, made.quantiles, model.training.best_epoch, device.name, device.notice)
+    if job.base and not job.trains:
+        model = job.base.fitted(job.bars, job.trained_bars)
+        record = replace(model.training, best_epoch=0, base=model.name, notes=[])
+    else:
+        model = fit([job.bars.head(job.trained_bars)], job.settings, device, job.base, progress)
+        record = model.training
+    forecaster = Forecaster(model, job.bars, device)
+    made = forecaster.forecast(job.origins)
+    in_sample, worth = bool(made.time[0] <= model.last_time), input_worth(forecaster, made, job.origins)
+    prices = made.prices
+    return Finished(prices, record.best_epoch, record.base, in_sample, record.notes, worth, device.name, device.notice)
 
 
 @dataclass(frozen=True)
-class Shelf:
+class JobStore:
     """A folder of finished jobs, each under its key."""
 
     folder: Path
 
     def put(self, job: Job, done: Finished) -> None:
-        header = {"best_epoch": done.best_epoch, "device": done.device, "notice": done.notice}
-        arrays = {"forecast": done.forecast, "quantiles": done.quantiles}
-        write_atomically(self._path(job), container.pack(KIND, FORMAT, header, arrays))
+        header = dict(vars(done))
+        arrays = {"prices": header.pop("prices")}
+        write_atomically(self._path(job), container.pack(KIND, FORMAT, {"finished": header}, arrays))
 
     def get(self, job: Job) -> Finished | None:
         """None if the file is absent or damaged: either way the job must run again."""
@@ -124,7 +140,7 @@ class Shelf:
             header, arrays = container.read(self._path(job), KIND, FORMAT)
         except AceformerError:
             return None
-        return Finished(arrays["forecast"], arrays["quantiles"], **header)
+        return Finished(arrays["prices"], **header["finished"])
 
     def check(self) -> None:
         """Find out before the work, not after, that the folder cannot be written."""

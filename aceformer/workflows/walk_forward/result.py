@@ -1,7 +1,7 @@
-"""All symbols' records under one verdict, and the files that hold them."""
+"""All symbols' results under one verdict, and the files that hold them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,17 @@ from aceformer.arguments import check_arguments
 from aceformer.evaluation.joint_verdict import judge_together
 from aceformer.evaluation.pooling import spread
 from aceformer.files import write_atomically
+from aceformer.progress import Progress, silent
 from aceformer.report.run import Evidence
 from aceformer.report.tables import plain, to_csv, to_json, trades_table
 from aceformer.trading.costs import Costs
 from aceformer.trading.policy import Policy
 from aceformer.version import __version__
-from aceformer.workflows.assess import leak_warning
+from aceformer.workflows.assess import IN_SAMPLE, leak_warning, marked
 from aceformer.workflows.outputs import WALK_FORWARD_FILES, Inputs, protect_inputs
 from aceformer.workflows.walk_forward.plan import Plan
 from aceformer.workflows.walk_forward.run import Outcomes
-from aceformer.workflows.walk_forward.symbol import record_of
+from aceformer.workflows.walk_forward.symbol import symbol_result
 
 TABLES = ("forecasts", "ensemble", "trades", "equity")
 
@@ -57,41 +58,46 @@ class WalkForward:
 
 
 def assess_run(
-    plan: Plan, outcomes: Outcomes, costs: Costs, policy: Policy, progress: Callable[[float], None] = lambda share: None
+    plan: Plan, outcomes: Outcomes, costs: Costs, policy: Policy, progress: Progress = silent
 ) -> WalkForward:
-    records = {}
+    results = {}
     for done, (symbol, bars) in enumerate(plan.bars.items()):
         progress(done / len(plan.bars))
-        if own := [(job, result) for job, result in outcomes.finished if job.symbol == symbol]:
-            records[symbol] = record_of(bars, own, costs, policy)
-    overall, verdicts = judge_together({symbol: record.claims for symbol, record in records.items()})
+        if jobs := [(job, result) for job, result in outcomes.finished if job.symbol == symbol]:
+            results[symbol] = symbol_result(bars, jobs, costs, policy)
+    in_sample = any(result.in_sample for _, result in outcomes.finished)
+    overall, verdicts = judge_together({symbol: own.claims for symbol, own in results.items()}, in_sample)
 
     concerned = defaultdict(list)  # the symbols that each warning is about
-    for symbol, record in records.items():
-        for warning in (*record.warnings, *leak_warning(verdicts[symbol], record.summary["scores"]["model"])):
+    for symbol, own in results.items():
+        for warning in (*own.warnings, *leak_warning(verdicts[symbol], own.summary["scores"]["model"])):
             concerned[warning].append(symbol)
-    warnings = [f"{', '.join(about)}: {text}" if len(records) > 1 else text for text, about in concerned.items()]
+    warnings = [f"{', '.join(about)}: {text}" if len(results) > 1 else text for text, about in concerned.items()]
     warnings += dict.fromkeys(result.notice for _, result in outcomes.finished if result.notice)
+    if in_sample:
+        warnings.insert(0, IN_SAMPLE)
 
     summary = {
         "version": __version__,
         "command": "walk-forward",
         "device": "; ".join(dict.fromkeys(result.device for _, result in outcomes.finished)),
+        "in_sample": in_sample,
+        "pretrained": not plan.trains,
         "verdict": overall,
         "warnings": warnings,
         "finished_jobs": len(outcomes.finished),
         "failures": [asdict(failure) | {"message": str(failure)} for failure in outcomes.failures],
         "settings": {**asdict(plan.scheme), **plan.settings.flat(), **asdict(costs), **asdict(policy)},
-        "spread": spread([record.summary["ensemble"] for record in records.values()]),
-        "symbols": {symbol: {"verdict": verdicts[symbol], **record.summary} for symbol, record in records.items()},
+        "spread": spread([own.summary["ensemble"] for own in results.values()]),
+        "symbols": {symbol: {"verdict": verdicts[symbol], **own.summary} for symbol, own in results.items()},
     }
-    accounts = {symbol: record.evidence.accounts["trading"] for symbol, record in records.items()}
+    accounts = {symbol: own.evidence.accounts["trading"] for symbol, own in results.items()}
     tables = (
-        [record.forecasts for record in records.values()],
-        [record.ensemble for record in records.values()],
+        [own.forecasts for own in results.values()],
+        [own.ensemble for own in results.values()],
         [trades_table(account.trades).assign(symbol=symbol) for symbol, account in accounts.items()],
         [account.equity.reset_index().assign(symbol=symbol) for symbol, account in accounts.items()],
     )
-    forecasts, ensemble, trades, equity = (pd.concat(parts, ignore_index=True) for parts in tables)
-    evidence = {symbol: record.evidence for symbol, record in records.items()}
+    forecasts, ensemble, trades, equity = (marked(pd.concat(parts, ignore_index=True), in_sample) for parts in tables)
+    evidence = {symbol: own.evidence for symbol, own in results.items()}
     return WalkForward(plain(summary), forecasts, ensemble, trades, equity, evidence)

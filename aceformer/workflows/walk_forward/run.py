@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from aceformer.errors import AceformerError
-from aceformer.model.trainer import Progress
+from aceformer.progress import Progress, silent
 from aceformer.workflows.outputs import JOBS
 from aceformer.workflows.walk_forward.cluster import run_on_cluster
-from aceformer.workflows.walk_forward.jobs import Failure, Finished, Job, Notify, Shelf, run_job
+from aceformer.workflows.walk_forward.jobs import Failure, Finished, Job, JobStore, Notify, run_job
 from aceformer.workflows.walk_forward.plan import Plan
 
 
@@ -27,7 +27,7 @@ def run_plan(
     scheduler: str | None = None,
     out: Path | None = None,
     resume: bool = False,
-    progress: Progress = lambda share, status: None,
+    progress: Progress = silent,
     notify: Notify = lambda message: None,
 ) -> Outcomes:
     """Finished jobs are kept in `out`/jobs, and `resume` takes them from there."""
@@ -37,12 +37,12 @@ def run_plan(
         raise AceformerError("--scheduler is empty. Give an address, or leave it out to run in this process.")
     for refusal in plan.refused:
         notify(f"Left out {refusal}")
-    shelf = Shelf(out / JOBS) if out else None
+    store = JobStore(out / JOBS) if out else None
     results: dict[int, Finished | Failure] = {}  # by the job's id
-    if shelf:
-        shelf.check()
-    if shelf and resume:
-        results = {id(job): done for job in plan.jobs if (done := shelf.get(job))}
+    if store:
+        store.check()
+    if store and resume:
+        results = {id(job): done for job in plan.jobs if (done := store.get(job))}
         notify(f"{len(results):,} of {len(plan.jobs):,} jobs with these bars and options are already finished.")
 
     if left := [job for job in plan.jobs if id(job) not in results]:
@@ -54,8 +54,8 @@ def run_plan(
             results[id(job)] = result
             if isinstance(result, Failure):
                 notify(f"Failed: {result}")
-            elif shelf:
-                shelf.put(job, result)
+            elif store:
+                store.put(job, result)
 
     ordered = [(job, results[id(job)]) for job in plan.jobs]
     failures = [result for _, result in ordered if isinstance(result, Failure)]
@@ -70,7 +70,7 @@ def _run_here(
     for done, job in enumerate(jobs):
         label = f"job {done + 1}/{len(jobs)}: {job.symbol}, fold {job.fold.number}, seed {job.settings.seed}"
 
-        def within(share: float, status: str, done: int = done, label: str = label) -> None:
+        def within(share: float, status: str = "", done: int = done, label: str = label) -> None:
             progress((done + share) / len(jobs), label)
 
         yield job, run_job(job, device, within)

@@ -1,4 +1,4 @@
-"""One symbol's finished jobs as one out-of-sample record: the ensemble, each fold, each seed and each job."""
+"""One symbol's finished jobs as one result: the ensemble, each fold, each seed and each job."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ import pandas as pd
 
 from aceformer.evaluation import verdict
 from aceformer.evaluation.baselines import all_baselines
+from aceformer.evaluation.extremes import score_extremes
 from aceformer.evaluation.performance import bar_returns, bars_per_year, performance
 from aceformer.evaluation.pooling import digest, ensemble, joined, spread
 from aceformer.evaluation.scores import compare, losses, score
@@ -20,12 +21,14 @@ from aceformer.trading.backtest import backtest, buy_and_hold
 from aceformer.trading.costs import Costs
 from aceformer.trading.policy import Policy
 from aceformer.workflows.assess import describe_data, missing_costs_warning, run_caveats
+from aceformer.workflows.inputs import CalendarEnd
 from aceformer.workflows.walk_forward.folds import Fold
 from aceformer.workflows.walk_forward.jobs import Finished, Job
+from aceformer.workflows.worth import pooled_worth
 
 
 @dataclass(frozen=True)
-class Record:
+class SymbolResult:
     summary: dict[str, Any]  # shaped like that of `test`, and without its verdict, which depends on the other symbols
     claims: list[verdict.Claim]
     warnings: list[str]
@@ -34,7 +37,7 @@ class Record:
     evidence: Evidence  # of the ensemble
 
 
-def record_of(bars: Bars, finished: Sequence[tuple[Job, Finished]], costs: Costs, policy: Policy) -> Record:
+def symbol_result(bars: Bars, finished: Sequence[tuple[Job, Finished]], costs: Costs, policy: Policy) -> SymbolResult:
     """`finished` is in the order of the folds. A fold of which no job finished is neither scored nor traded."""
     symbol, horizon = finished[0][0].symbol, finished[0][0].settings.shape.horizon
     tables = {(job.fold, job.settings.seed): done.table(bars, job.fold) for job, done in finished}
@@ -86,11 +89,13 @@ def record_of(bars: Bars, finished: Sequence[tuple[Job, Finished]], costs: Costs
         "best_baseline": best,
         "ensemble": {**digest(forecasts, rivals[best]), "total_return": figures["trading"]["total_return"]},
         **rows,
-        "jobs": [job_row(job, done) | {"device": done.device} for job, done in finished],
+        "jobs": [job_row(job, done) | {"device": done.device, "started_from": done.base} for job, done in finished],
         "spread": {name: spread(entries) for name, entries in rows.items()},
         **figures,
         "scores": scores,
         "comparisons": comparisons,
+        "extremes": score_extremes(forecasts, rivals),
+        "inputs": pooled_worth([done.inputs for _, done in finished]),
     }
     missing_costs = missing_costs_warning(bars, span, costs)
     claims = [
@@ -99,12 +104,14 @@ def record_of(bars: Bars, finished: Sequence[tuple[Job, Finished]], costs: Costs
         verdict.trading_claim(figures["trading"], figures["buy_and_hold"], costless=bool(missing_costs)),
     ]
     warnings = [*missing_costs, *run_caveats(bars, folds[0].trained - folds[0].first, horizon, costs), *bars.warnings]
+    warnings += dict.fromkeys(note for _, done in finished for note in done.notes)
+    warnings += CalendarEnd(bars, horizon).warnings(forecasts.time[-1])
     each = [
         table.to_frame().assign(symbol=symbol, fold=fold.number, seed=seed) for (fold, seed), table in tables.items()
     ]
     pooled = [table.to_frame().assign(symbol=symbol, fold=fold.number) for fold, table in ensembles.items()]
     evidence = Evidence(bars, forecasts, {best: rivals[best]}, accounts, RunInfo("walk-forward"))
-    return Record(summary, claims, warnings, pd.concat(each), pd.concat(pooled), evidence)
+    return SymbolResult(summary, claims, warnings, pd.concat(each), pd.concat(pooled), evidence)
 
 
 def fold_baselines(bars: Bars, fold: Fold, horizon: int) -> dict[str, Forecasts]:
@@ -116,9 +123,6 @@ def fold_baselines(bars: Bars, fold: Fold, horizon: int) -> dict[str, Forecasts]
 def _over(bars: Bars, span: np.ndarray, forecasts: Forecasts) -> Forecasts:
     """The forecasts at each bar of `span`. Where there is none it is NaN, on which the policy opens nothing."""
     rows = bars.table.index[span].get_indexer(pd.DatetimeIndex(forecasts.time))
-    point, quantiles = (
-        np.full((len(span), *part.shape[1:]), np.nan) for part in (forecasts.forecast, forecasts.quantiles)
-    )
-    blank = Forecasts.from_returns(bars, span, point, quantiles)
-    blank.forecast[rows], blank.quantiles[rows] = forecasts.forecast, forecasts.quantiles
-    return blank
+    prices = np.full((len(span), *forecasts.prices.shape[1:]), np.nan)
+    prices[rows] = forecasts.prices
+    return Forecasts.from_prices(bars, span, prices)

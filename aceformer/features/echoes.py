@@ -1,0 +1,71 @@
+"""How lively the market was at the same time a day, a week, a quarter and a year ago.
+
+Fitted seasons stand still. Echoes follow a change of habit or of daylight saving, and they find what comes round
+by the calendar, such as a company's results every thirteen weeks.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from aceformer.features.channels import CYCLES, SIZES
+from aceformer.market.timeframe import DAY, WEEK
+
+# For each of CYCLES: its length, how many of its last turns are averaged, and how their weight fades.
+PERIODS = np.array([DAY, WEEK, 13 * WEEK, 52 * WEEK])
+TURNS = (20, 8, 8, 3)
+DECAYS = (0.9, 0.85, 0.9, 0.8)
+PRIOR = 0.5  # the weight of a usual bar in every average, which steadies those of few turns
+SKIPPED = 2  # turns on which there may be no bar, as over a weekend
+MEMORY = 27_000  # bars: three years of hours, and nothing older is read
+
+LAGS = np.concatenate([period * np.arange(turns) for period, turns in zip(PERIODS, TURNS, strict=True)])
+FADING = np.concatenate([decay ** np.arange(turns) for decay, turns in zip(DECAYS, TURNS, strict=True)], dtype="f4")
+FIRST_LAGS = np.cumsum([0, *TURNS[:-1]])
+
+
+@dataclass(frozen=True)
+class Echoes:
+    """Of consecutive bars, up to the newest."""
+
+    first: int  # the number of the first row
+    time: np.ndarray  # [bars]
+    means: np.ndarray  # [bars, CYCLES, SIZES] of each bar's sizes and those of the same time in earlier turns
+
+    def at(self, origins: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """[origins, steps, CYCLES, SIZES]: the newest echo, known at each origin, of the `times` [origins, steps]."""
+        last = (origins - self.first)[:, None, None]
+        wanted = times[..., None] + (self.time[last] - times[..., None]) // PERIODS * PERIODS
+        rows = _rows_at(self.time, wanted)
+        for _ in range(SKIPPED):
+            missing, wanted = rows < 0, wanted - PERIODS
+            rows[missing] = _rows_at(self.time, wanted[missing])
+        known = (rows >= 0) & (rows > last - MEMORY)
+        return self.means.reshape(-1, len(SIZES))[rows * len(CYCLES) + np.arange(len(CYCLES))] * known[..., None]
+
+
+class EchoStream:
+    def __init__(self, keep: int) -> None:
+        """Its results serve origins up to `keep` bars before the new ones."""
+        self.keep, self.count = MEMORY + keep, 0
+        self.time, self.sizes = np.empty(0, np.int64), np.empty((0, len(SIZES)), np.float32)
+        self.means = np.empty((0, len(CYCLES), len(SIZES)), np.float32)
+
+    def extend(self, times: np.ndarray, sizes: np.ndarray, block: int = 4096) -> Echoes:
+        """`sizes` [bars, SIZES] are each against its running average, in logs."""
+        time, sizes, parts = np.concatenate([self.time, times]), np.concatenate([self.sizes, sizes]), [self.means]
+        for start in range(len(self.time), len(time), block):
+            own = np.arange(start, min(start + block, len(time)))
+            rows = _rows_at(time, time[own] - LAGS[:, None])
+            weights = (FADING[:, None] * ((rows >= 0) & (rows > own - MEMORY)))[..., None]
+            sums, totals = (np.add.reduceat(x, FIRST_LAGS, dtype=np.float64) for x in (weights * sizes[rows], weights))
+            parts.append((sums / (totals + PRIOR)).swapaxes(0, 1).astype(np.float32))
+        means, self.count = np.concatenate(parts), self.count + len(times)
+        self.time, self.sizes, self.means = time[-self.keep :], sizes[-self.keep :], means[-self.keep :]
+        return Echoes(self.count - len(time), time, means)
+
+
+def _rows_at(times: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """-1 where no bar has that very time. None is wanted after the last."""
+    rows = np.searchsorted(times, wanted)
+    return np.where(times[rows] == wanted, rows, -1)

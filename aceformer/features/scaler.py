@@ -1,0 +1,93 @@
+"""What is usual for one instrument, measured on its earlier bars. It brings any instrument to the same scale."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from aceformer.errors import AceformerError
+from aceformer.features.channels import OUTLOOK
+from aceformer.features.seasons import SLOTS, fit_outlook, fit_pauses, fit_season
+from aceformer.market.bars import Bars, volume_column
+
+
+@dataclass(frozen=True)
+class Scaler:
+    timeframe: int  # nanoseconds
+    opens: bool  # the bars have an open,
+    ranges: bool  # and a high and a low
+    volume: str | None  # which volume column is used
+    extras: tuple[str, ...]
+    typical: np.ndarray  # [sizes] the mean of each of `sizes`
+    seasons: np.ndarray  # [slots, sizes] their usual level at each time of the week, relative to that
+    outlook: np.ndarray  # [slots, sizes, steps] the mean square of that level on each bar ahead
+    pauses: np.ndarray  # [slots] see `fit_pauses`
+    extra_moments: np.ndarray  # [4, extras] the mean, deviation, least and greatest value
+
+    @classmethod
+    def fit(cls, bars: Bars, steps: int) -> "Scaler":
+        """`bars` are the earlier bars, and no others."""
+        table = bars.table
+        ranges = "high" in table and "low" in table and bool((table["high"] > table["low"]).mean() > 0.5)
+        opens = "open" in table and bool((table["open"] != table["close"]).mean() > 0.2)
+        volume = volume_column(table)
+        names = _columns(opens, ranges, volume, bars.extras)
+        times, values = arrays(bars, names)
+        measured = list(sizes(dict(zip(names, values[1:].T, strict=True)), values[:-1, 0], volume).values())
+        if not measured[0].any():
+            raise AceformerError(f"The close of {bars.name} never changes in the training bars. Nothing can be learnt.")
+        for name in bars.extras:
+            if table[name].nunique() < 2:
+                raise AceformerError(f"{name!r} never changes in the training bars of {bars.name}. Leave it out.")
+        seasons = [fit_season(times[1:], size) for size in measured]
+        extras = values[:, len(names) - len(bars.extras) :]
+        return cls(
+            bars.timeframe.value,
+            opens,
+            ranges,
+            volume,
+            bars.extras,
+            np.mean(measured, axis=1),
+            np.stack(seasons, axis=1),
+            np.stack([fit_outlook(times, season, steps) for season in seasons], axis=1, dtype=np.float32),
+            fit_pauses(times, bars.timeframe.value),
+            np.array([moment(extras, axis=0) for moment in (np.nanmean, np.nanstd, np.nanmin, np.nanmax)]),
+        )
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The columns of `Bars.table` that the features are made from."""
+        return _columns(self.opens, self.ranges, self.volume, self.extras)
+
+    @cached_property
+    def ahead(self) -> np.ndarray:
+        """[slots, OUTLOOK, steps]: what the seasons say of the bars after one of each slot."""
+        steps = np.arange(1, self.outlook.shape[2] + 1)
+        until = np.log(self.outlook.cumsum(axis=2, dtype=np.float64) / steps) / 2
+        names = ["season_until", *["range_season_until"] * self.ranges, *["volume_season_until"] * bool(self.volume)]
+        values = {name: until[:, size].ravel() for size, name in enumerate(names)}
+        values |= {"step": np.tile(np.log(steps) / 2, SLOTS), "season_at": np.log(self.outlook[:, 0]).ravel() / 2}
+        return OUTLOOK.stack(values, SLOTS * len(steps)).reshape(SLOTS, len(steps), -1).mT.copy()
+
+
+def arrays(bars: Bars, columns: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The times [bars] in nanoseconds and the values [bars, columns], as a feature stream takes them."""
+    times = bars.table.index.to_numpy().astype("M8[ns]").view(np.int64)
+    return times, bars.table[list(columns)].to_numpy(np.float64)
+
+
+def sizes(bars: Mapping[str, np.ndarray], previous_close: np.ndarray, volume: str | None) -> dict[str, np.ndarray]:
+    """How lively each bar was: its absolute log return and, where the columns are there, its true range and volume."""
+    close = bars["close"]
+    measured = {"size": np.abs(np.log(close / previous_close))}
+    if "high" in bars:  # a bar without a high or a low has the range of its closes
+        high, low = np.maximum(close, previous_close), np.minimum(close, previous_close)
+        measured["range"] = np.log(np.fmax(bars["high"], high) / np.fmin(bars["low"], low))
+    if volume:
+        measured["volume"] = np.fmax(bars[volume], 0)
+    return measured
+
+
+def _columns(opens: bool, ranges: bool, volume: str | None, extras: tuple[str, ...]) -> tuple[str, ...]:
+    return ("close", *("open",) * opens, *("high", "low") * ranges, *filter(None, [volume]), *extras)

@@ -1,0 +1,179 @@
+"""The windows of one instrument or of many, parted by date into those to train on and those to validate on."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from aceformer.compute.device import Device
+from aceformer.compute.graph import named_views
+from aceformer.errors import AceformerError
+from aceformer.features.channels import FUTURE, OPTIONAL, PAST
+from aceformer.features.scaler import arrays
+from aceformer.features.stream import BarFeatures
+from aceformer.market.bars import Bars
+from aceformer.market.timeframe import DAY, period_end
+from aceformer.model.network import Network
+from aceformer.model.profile import Profile, fewest_profile_bars
+from aceformer.model.sampler import Sampler
+from aceformer.model.sampling import chunks
+from aceformer.model.settings import Settings
+from aceformer.progress import Progress
+
+FEWEST_WINDOWS = 100  # to train and validate on, together
+MOST_BARS = 10_000_000  # of all the instruments together
+EPOCH_WINDOWS = 2**18  # at most, with many instruments
+CROWD = 20  # instruments of one time frame share their days' returns: only so many teach a direction at a time
+HOUR = DAY // 24
+
+# A window as training will see it: with its clock shifted, some of OPTIONAL hidden, and perhaps no direction.
+PICK = np.dtype([("instrument", "i4"), ("origin", "i8"), ("shift", "i8"), ("hidden", "?", 3), ("directed", "?")])
+
+
+@dataclass(frozen=True)
+class Instrument:
+    sampler: Sampler
+    features: BarFeatures
+    training: range  # of origins
+    validation: range
+    offset: int  # of its first bar, in the series that the long history reads
+
+
+def fewest_bars(settings: Settings) -> int:
+    return settings.shape.window - 1 + 2 * settings.shape.horizon + FEWEST_WINDOWS
+
+
+def split(bars: Bars, settings: Settings) -> tuple[range, range]:
+    """One instrument's origins to train and to validate on. A horizon lies between, so no outcome belongs to both."""
+    shape = settings.shape
+    if len(bars) < fewest_bars(settings):
+        raise AceformerError(
+            f"{bars.name} leaves {len(bars)} bars to train on, and --window {shape.window} with --horizon "
+            f"{shape.horizon} needs {fewest_bars(settings)}. Give more bars, or a smaller window or holdout."
+        )
+    origins = range(shape.window - 1, len(bars) - shape.horizon)
+    held = math.ceil(settings.validation * (len(origins) - shape.horizon))
+    return origins[: -held - shape.horizon], origins[-held:]
+
+
+def cut_time(instruments: Sequence[Bars], share: float) -> pd.Timestamp:
+    """The time from which the newest `share` of all the bars lie."""
+    times = np.concatenate([bars.table.index.to_numpy("M8[ns]") for bars in instruments])
+    place = min(len(times) - round(share * len(times)), len(times) - 1)
+    return pd.Timestamp(np.partition(times, place)[place])
+
+
+class Dataset:
+    """Memory grows with the bars, not with the windows: those are built a chunk at a time."""
+
+    def __init__(self, instruments: Sequence[Bars], settings: Settings, progress: Progress) -> None:
+        if (count := sum(map(len, instruments))) > MOST_BARS:
+            raise AceformerError(f"There are {count:,} bars in all, and training takes {MOST_BARS:,}. Give fewer.")
+        self.settings, self.pooled = settings, len(instruments) > 1
+        self.instruments: list[Instrument] = []
+        self.bars = 0
+        self.left_out: list[str] = []  # with too few bars before the cut, or none that move
+        self.cut = cut_time(instruments, settings.validation) if self.pooled else None
+        for done, bars in enumerate(instruments):
+            progress(0, f"preparing instruments: {done:,} of {len(instruments):,}" if self.pooled else "preparing")
+            self._add(bars)
+        self.timeframes: dict[int, list[int]] = defaultdict(list)  # the instruments' numbers
+        for number, instrument in enumerate(self.instruments):
+            self.timeframes[instrument.sampler.profile.scaler.timeframe].append(number)
+        self.windows = sum(len(instrument.training) for instrument in self.instruments)
+        if not (self.windows and any(instrument.validation for instrument in self.instruments)):
+            raise AceformerError(
+                f"Validation begins at {self.cut}, and no instrument has {fewest_bars(settings)} bars before that "
+                "and a horizon after it. Give longer files that cover the same dates."
+            )
+        self.sampler = self.instruments[0].sampler  # their networks differ only in the loss's table
+        self.network = Network(settings.shape, len(instruments[0].extras)) if self.pooled else self.sampler.network
+
+    @property
+    def varies(self) -> bool:
+        """Whether an epoch is a fresh draw, and not just the same windows in another order."""
+        return self.pooled or self.settings.augment > 0
+
+    @property
+    def epoch_windows(self) -> int:
+        return min(self.windows, EPOCH_WINDOWS) if self.pooled else self.windows
+
+    def every(self, part: str, numbers: Sequence[int], most: int | None = None) -> np.ndarray:
+        """The picks of these instruments' `training` or `validation` windows, thinned evenly to `most`."""
+        picks = self._picks(part, numbers, None)
+        return picks[:: math.ceil(len(picks) / most)] if most and len(picks) else picks
+
+    def draw(self, random: np.random.Generator) -> np.ndarray:
+        """An epoch's picks. Each time frame comes by the square root of its windows, so that none drowns the rest."""
+        if self.pooled:
+            groups = list(self.timeframes.values())
+            sizes = np.array([sum(len(self.instruments[n].training) for n in group) for group in groups])
+            counts = random.multinomial(self.epoch_windows, np.sqrt(sizes) / np.sqrt(sizes).sum())
+            parts = []
+            for group, size, count in zip(groups, sizes, counts, strict=True):
+                parts.append(self._picks("training", group, random.integers(size, size=count)))
+                parts[-1]["directed"] = random.random(count) < CROWD / len(group)
+        picks = random.permutation(np.concatenate(parts) if self.pooled else self.every("training", [0]))
+        if share := self.settings.augment:
+            picks["shift"] = HOUR * random.integers(-12, 12, len(picks))
+            picks["hidden"] = (random.random((len(picks), 1)) < share) & (random.random((len(picks), 3)) < 0.6)
+        return picks
+
+    def samples(self, picks: np.ndarray, device: Device) -> Iterator[tuple[slice, np.ndarray]]:
+        """Chunks of samples with their targets. It is quickest with the picks in the order of their instruments."""
+        network = self.network
+        for chunk in chunks(self.sampler, len(picks)):
+            part, samples = picks[chunk], np.zeros((chunk.stop - chunk.start, network.sample_size), np.float32)
+            inputs = named_views(network.inputs, samples)
+            for instrument, rows in self.runs(part):
+                own, origins = {name: x[rows] for name, x in inputs.items()}, part["origin"][rows]
+                wicks = ~part["hidden"][rows, OPTIONAL.index("range"), None, None]
+                instrument.sampler.gather(own, instrument.features, origins, part["shift"][rows, None])
+                instrument.sampler.fill_targets(own, instrument.features, origins, wicks)
+                if "origin" in own:
+                    own["origin"] += instrument.offset
+            for column, hidden in zip(OPTIONAL, part["hidden"].T, strict=True):
+                for name, channels in (("past", PAST), ("future", FUTURE)):
+                    inputs[name][np.flatnonzero(hidden)[:, None], channels.needing(column)] = 0
+            inputs["gate"] *= part["directed"][:, None, None]
+            self.sampler.denoise(inputs, device)
+            yield chunk, samples
+
+    def runs(self, picks: np.ndarray) -> Iterator[tuple[Instrument, slice]]:
+        """Each stretch of the picks that is of one instrument."""
+        starts = np.flatnonzero(np.diff(picks["instrument"], prepend=-1)).tolist()
+        for start, stop in zip(starts, [*starts[1:], len(picks)], strict=True):
+            yield self.instruments[picks["instrument"][start]], slice(start, stop)
+
+    def _picks(self, part: str, numbers: Sequence[int], places: np.ndarray | None) -> np.ndarray:
+        """Those at `places` among all the windows of these instruments, or all."""
+        spans = [getattr(self.instruments[number], part) for number in numbers]
+        firsts = np.cumsum([0, *map(len, spans)])
+        places = np.arange(firsts[-1]) if places is None else places
+        which = np.searchsorted(firsts, places, "right") - 1
+        picks = np.zeros(len(places), PICK)
+        picks["instrument"], picks["directed"] = np.array(numbers)[which], True
+        picks["origin"] = np.array([span.start for span in spans])[which] + places - firsts[which]
+        return picks
+
+    def _add(self, bars: Bars) -> None:
+        settings, shape = self.settings, self.settings.shape
+        if self.cut is None:
+            (training, validation), known = split(bars, settings), len(bars)
+        else:
+            times = arrays(bars, ())[0]
+            known = int(np.searchsorted(period_end(times, bars.timeframe.value), self.cut.value, "right"))
+            training = range(shape.window - 1, known - shape.horizon)
+            validation = range(int(np.searchsorted(times, self.cut.value)), len(bars) - shape.horizon)
+            too_few = known < max(fewest_bars(settings), fewest_profile_bars(shape))
+            if too_few or bars.table["close"].iloc[:known].nunique() < 2:
+                self.left_out.append(bars.name)
+                return
+        profile, features = Profile.fit(bars, known, shape)
+        self.instruments.append(
+            Instrument(profile.sampler(settings, bars.events), features, training, validation, self.bars)
+        )
+        self.bars += len(bars)

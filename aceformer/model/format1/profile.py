@@ -1,0 +1,128 @@
+"""Format 1's instrument, network and head: a point and one scale for each step, on a fixed table of seven quantiles."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from aceformer.compute.device import Device
+from aceformer.compute.graph import named_views
+from aceformer.features.denoise import first_modes
+from aceformer.market.events import Calendar
+from aceformer.model.architecture import Architecture
+from aceformer.model.encoder import Encoder
+from aceformer.model.format1.features import PATH_SCALE, TRENDS, Features, Scaler, Stream, smoothed, week_slots
+from aceformer.model.settings import Settings
+
+LEVELS = np.array([0.05, 0.10, 0.25, 0.50, 0.75, 0.90, 0.95])
+POINT_WEIGHT, HUBER = 0.5, 2.0
+MEMBERS, NOISE = 4, 0.2
+LARGEST_RETURN = 20.0
+
+
+@dataclass(frozen=True)
+class Profile:
+    scaler: Scaler
+    slopes: np.ndarray  # [horizon, 1 + summary] of the starting scale's log
+    quantiles: np.ndarray  # [levels, horizon]
+    last_time: pd.Timestamp
+    last_close: float
+    factors: tuple[float, float] = (1.0, 1.0)  # the head's weights hold those that validation chose
+
+    format: ClassVar[int] = 1
+    news: ClassVar[None] = None
+
+    def sampler(self, settings: Settings, calendar: Calendar | None = None) -> "Sampler":
+        return Sampler(settings, self)
+
+    @classmethod
+    def unpack(cls, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> "Profile":
+        tables: dict = {name: arrays[f"recipe.{name}"] for name in ("typical", "profiles", "outlook")}
+        scaler = Scaler(**header["recipe"] | {"extras": tuple(header["recipe"]["extras"])}, **tables)
+        last = pd.Timestamp(header["last_time"]), header["last_close"]
+        return cls(scaler, arrays["calibration.weights"], arrays["calibration.quantiles"], *last)
+
+    def pack(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        scaler = asdict(self.scaler)
+        arrays = {f"recipe.{name}": scaler.pop(name) for name in ("typical", "profiles", "outlook")}
+        arrays |= {"calibration.weights": self.slopes, "calibration.quantiles": self.quantiles}
+        return {"recipe": scaler, "last_close": self.last_close}, arrays
+
+
+class Network(Encoder):
+    """The order of its tensors keys dropout, and so is part of the format."""
+
+    def __init__(self, shape: Architecture, channels: int, quantiles: np.ndarray, history_channels: int) -> None:
+        super().__init__(shape)
+        x = self.dense("embed", self.input("window", channels, shape.length), shape.width)
+        x = self.dense("head", self.transform(x, history_channels), 2, gain=0)
+        self.output = self.add(x, self.input("prior", 2, shape.horizon))
+        levels = np.stack([LEVELS, np.zeros(7), np.full(7, 1 / 7), np.ones(7)])
+        tables = self.input("target", 2, shape.horizon), self.constant(quantiles), self.constant(levels)
+        self.loss = self.forecast_loss(self.output, *tables, point_weight=POINT_WEIGHT, huber=HUBER)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """An `aceformer.model.sampling.Sampling`."""
+
+    settings: Settings
+    profile: Profile
+
+    @cached_property
+    def network(self) -> Network:
+        scaler = self.profile.scaler
+        levels, moves = len(scaler.typical) - 1 + len(scaler.extras), 2 + len(scaler.extras)
+        channels = 2 * (1 + levels) + moves + (2 + TRENDS) + 4
+        return Network(self.settings.shape, channels, self.profile.quantiles, self.series_width)
+
+    @property
+    def series_width(self) -> int:
+        return len(self.profile.scaler.typical) + 2 * len(self.profile.scaler.extras) + 2
+
+    def stream(self) -> Stream:
+        return Stream(self.profile.scaler, keep=self.settings.shape.length)
+
+    def samples(self, features: Features, origins: np.ndarray, device: Device) -> np.ndarray:
+        shape, scaler, last = self.settings.shape, self.profile.scaler, origins - features.first
+        rows = last[:, None] + np.arange(1 - shape.window, 1)
+        raw, _, clean = self._denoised(features, rows, device)
+
+        terms = np.column_stack([np.ones(len(last)), features.summary[last]])
+        slopes = np.stack([(terms * row).sum(axis=1) for row in self.profile.slopes], axis=1)
+        prior = np.zeros((len(origins), 2, shape.horizon), np.float32)
+        prior[:, 1] = np.log(scaler.outlook[week_slots(features.time[last])]) + slopes
+        ahead = np.ones((len(origins), 2 + TRENDS, shape.horizon), np.float32)
+        ahead[:, 1], ahead[:, 2:] = prior[:, 1], features.trends(origins)[:, :, None]
+        inputs = {"window": features.window(rows, raw, clean, ahead, scaler.timeframe), "prior": prior}
+        if shape.history:
+            inputs["origin"] = origins[:, None, None]
+            inputs["visible"] = np.minimum(origins + 1, shape.history)[:, None, None]
+        return self.network.pack_samples(inputs)
+
+    def add_targets(self, samples: np.ndarray, features: Features, origins: np.ndarray) -> np.ndarray:
+        target = named_views(self.network.inputs, samples)["target"]
+        target[:, 0], target[:, 1] = self.outcomes(features, origins), 1 / self.settings.shape.horizon
+        return samples
+
+    def outcomes(self, features: Features, origins: np.ndarray) -> np.ndarray:
+        return features.outcomes(origins, self.settings.shape.horizon)
+
+    def returns(self, output: np.ndarray, features: Features, origins: np.ndarray) -> np.ndarray:
+        unit = features.units(origins, self.settings.shape.horizon)
+        point = (output[:, 0] * unit)[:, :, None]
+        scale = np.exp(output[:, 1].astype(np.float64).clip(max=LARGEST_RETURN)) * unit
+        quantiles = point + scale[:, :, None] * self.profile.quantiles.T
+        return np.concatenate([point, quantiles], axis=2).clip(-LARGEST_RETURN, LARGEST_RETURN)
+
+    def closes(self, features: Features, origin: int, device: Device) -> list[np.ndarray]:
+        rows = origin - features.first + np.arange(1 - self.settings.shape.window, 1)[None]
+        return [series[0, 0] / PATH_SCALE for series in self._denoised(features, rows, device)]
+
+    def _denoised(self, features: Features, rows: np.ndarray, device: Device) -> tuple[np.ndarray, ...]:
+        settings, raw = self.settings, features.raw_series(rows)
+        smooth = smoothed(raw) if settings.smooth else raw
+        return raw, smooth, smooth - first_modes(smooth, settings.denoise, device, settings.seed, MEMBERS, NOISE)

@@ -1,0 +1,103 @@
+"""How much each kind of scheduled news stirs an instrument. Only an event's time and name are ever read."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from aceformer.features.scaler import Scaler
+from aceformer.features.seasons import SLOTS_A_DAY, expected_ends, week_slots
+from aceformer.market.events import Calendar
+
+FEWEST_EVENTS = 5  # among the earlier bars
+MOST_NAMES = 300  # the commonest get an effect of their own; the others share that of all news
+NAME_RIDGE = 6.0  # as if each name had been seen so many more times, with the effect of all news
+NEWTON_STEPS = 20
+LARGEST = np.log(12)  # of a bar's effect
+
+
+@dataclass(frozen=True)
+class News:
+    """Effects are on the log of a bar's scale. Those of events in one bar add up."""
+
+    names: tuple[str, ...]
+    effects: np.ndarray  # [2, 1 + names] on the event's own bar, and on the next: of any news, then more for each name
+    usual: np.ndarray  # [slots a day] the mean effect on bars that end then, which the seasons hold already
+
+    @classmethod
+    def fit(cls, calendar: Calendar, scaler: Scaler, times: np.ndarray, sizes: np.ndarray) -> "News":
+        """`sizes` are the absolute returns of the bars after those of `times`, over their forecast scale."""
+        from scipy import sparse
+
+        edges = _edges(scaler, times, 1)
+        covered = (edges[:, 2] > calendar.times[0]) & (edges[:, 1] <= calendar.times[-1])
+        edges, sizes = edges[covered], sizes[covered]
+        bounds = np.searchsorted(calendar.times, edges)
+        seen = calendar.names[bounds.min(initial=len(calendar.times)) : bounds.max(initial=0)]
+        if len(seen) < FEWEST_EVENTS:
+            return cls((), np.zeros((2, 1)), np.zeros(SLOTS_A_DAY))
+        every, counts = np.unique(seen, return_counts=True)
+        names = tuple(sorted(every[np.argsort(-counts, kind="stable")[:MOST_NAMES]].tolist()))
+
+        kinds, slots = _kinds(calendar, names), _slots(edges[:, 2])
+        own, after = (_indicators(bounds[:, at], bounds[:, at + 1], kinds, len(names)) for at in (1, 0))
+        hours = sparse.csr_array((np.ones(len(slots)), (np.arange(len(slots)), slots)), (len(slots), SLOTS_A_DAY))
+        terms = sparse.hstack([own, after, hours], format="csr")
+        penalty = np.concatenate([*[[1.0, *[NAME_RIDGE] * len(names)]] * 2, np.ones(SLOTS_A_DAY)])
+        inverse, weights = np.linalg.inv((terms.T @ terms).toarray() + np.diag(penalty)), np.zeros(len(penalty))
+        for _ in range(NEWTON_STEPS):  # as `seasonal.fit_scale`, in half steps, since a few sizes are far above one
+            surprise = (sizes / np.exp(terms @ weights)).clip(max=10) - 1
+            weights += np.einsum("ij,j->i", inverse, terms.T @ surprise - penalty * weights) / 2
+
+        effects = weights[:-SLOTS_A_DAY].reshape(2, -1)
+        factors = np.exp((own @ effects[0] + after @ effects[1]).clip(-LARGEST, LARGEST))
+        usual = (np.bincount(slots, factors, SLOTS_A_DAY) + 1) / (np.bincount(slots, minlength=SLOTS_A_DAY) + 1)
+        return cls(names, effects, np.log(usual))
+
+    def schedule(self, calendar: Calendar) -> "Schedule":
+        effects = np.hstack([np.zeros((2, 1)), self.effects[:, 1:]])[:, _kinds(calendar, self.names)]
+        return Schedule(calendar.times, np.hstack([np.zeros((2, 1)), (effects + self.effects[:, :1]).cumsum(1)]), self)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A calendar with its events' effects."""
+
+    times: np.ndarray  # [events]
+    totals: np.ndarray  # [2, 1 + events] the effects of all the events before each
+    news: News
+
+    def log_scale(self, scaler: Scaler, times: np.ndarray, horizon: int) -> np.ndarray:
+        """[times, horizon] to add to the scale's log. A bar outside the calendar has the news that is usual."""
+        edges = _edges(scaler, times, horizon)
+        own, after = np.diff(self.totals[:, np.searchsorted(self.times, edges)], axis=2)
+        effects = (own[:, 1:] + after[:, :-1]).clip(-LARGEST, LARGEST) - self.news.usual[_slots(edges[:, 2:])]
+        covered = (edges[:, 2:] > self.times[0]) & (edges[:, 1:-1] <= self.times[-1])
+        variances = scaler.outlook[week_slots(times), 0, :horizon].astype(np.float64)
+        return np.log((variances * np.exp(2 * effects * covered)).cumsum(axis=1) / variances.cumsum(axis=1)) / 2
+
+
+def _edges(scaler: Scaler, times: np.ndarray, steps: int) -> np.ndarray:
+    """[times, 2 + steps]: the bars' start and end, and each next one's end. News in a pause falls to the next bar."""
+    return np.column_stack([times, expected_ends(times, scaler.timeframe, scaler.pauses, steps)])
+
+
+def _slots(ends: np.ndarray) -> np.ndarray:
+    return week_slots(ends - 1) % SLOTS_A_DAY
+
+
+def _kinds(calendar: Calendar, names: tuple[str, ...]) -> np.ndarray:
+    """Each event's column among the effects; 0 for one without an effect of its own."""
+    columns = {name: column for column, name in enumerate(names, 1)}
+    return np.array([columns.get(name, 0) for name in calendar.names.tolist()], np.int64)
+
+
+def _indicators(firsts: np.ndarray, stops: np.ndarray, kinds: np.ndarray, names: int) -> Any:
+    """A sparse [bars, 1 + names]: the count of the events from `firsts` to `stops`, and then that of each name."""
+    from scipy import sparse
+
+    counts = stops - firsts
+    bars = np.repeat(np.arange(len(counts)), counts)
+    columns = kinds[np.arange(len(bars)) + np.repeat(firsts - counts.cumsum() + counts, counts)]
+    places = np.append(bars, bars[columns > 0]), np.append(0 * columns, columns[columns > 0])
+    return sparse.csr_array((np.ones(len(places[0])), places), (len(counts), 1 + names))

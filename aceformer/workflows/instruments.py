@@ -1,0 +1,69 @@
+"""Naming and reading the instruments of a run that takes several: files, DataFrames and long tables."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from aceformer.errors import AceformerError
+from aceformer.market.bars import Bars
+
+NAMED = 3  # instruments in a warning, at most
+
+
+def read_instruments(sources: Mapping[str, Any], read: Callable[[Any], dict[str, Bars]]) -> dict[str, Bars]:
+    """A source of one instrument goes by its own name, and those of a long table by their symbols."""
+    if not sources:
+        raise AceformerError("There is no data. Give one symbol or more.")
+    found = []
+    for name, source in sources.items():
+        symbols = read(source)
+        found += [(name, symbol if len(symbols) > 1 else name, bars) for symbol, bars in symbols.items()]
+    counts = Counter(symbol for _, symbol, _ in found)
+    named = {f"{name}/{symbol}" if counts[symbol] > 1 else symbol: bars for name, symbol, bars in found}
+    return {key: replace(bars, name=key) if bars.name == "data" else bars for key, bars in named.items()}
+
+
+def gathered_warnings(instruments: Mapping[str, Bars], most: int = 8) -> list[str]:
+    """Each warning once, after the symbols that it is about."""
+    concerned: dict[str, list[str]] = {}
+    for symbol, bars in instruments.items():
+        for warning in bars.warnings:
+            concerned.setdefault(warning, []).append(symbol)
+    if len(instruments) == 1:
+        return list(concerned)
+    warnings = [
+        ", ".join(about[:NAMED]) + f" and {len(about) - NAMED:,} more" * (len(about) > NAMED) + f": {text}"
+        for text, about in concerned.items()
+    ]
+    rest = f"{len(warnings) - most:,} more like these. `aceformer inspect FILE --symbol NAME` shows a symbol's own."
+    return warnings[:most] + [rest] * (len(warnings) > most)
+
+
+def name_data(data: Any) -> dict[str, Any]:
+    """Files or DataFrames by their symbols, from one of them, a list of files or a mapping."""
+    if isinstance(data, Mapping):
+        return {str(symbol): source for symbol, source in data.items()}
+    if not isinstance(data, Path | str | Sequence):
+        return {"data": data}
+    files = [data] if isinstance(data, Path | str) else data
+    if not all(isinstance(file, Path | str) for file in files):
+        raise AceformerError('A list must hold files. Give DataFrames by name: {"EURUSD": frame, ...}.')
+    return name_files([Path(file) for file in files])
+
+
+def name_files(files: Sequence[Path]) -> dict[str, Path]:
+    """Each file by its symbol: its name without the extension or, where two share that, as much path as differs."""
+    paths = [Path(os.path.abspath(file)) for file in files]  # noqa: PTH100  # `resolve` would rename a link
+    if twice := [file for file, path in zip(files, paths, strict=True) if paths.count(path) > 1]:
+        raise AceformerError(f"{twice[0]} is given twice. Name each file once.")
+    stems = [Path(path.name.removesuffix(".gz")).stem for path in paths]
+    counts, named = Counter(stems), {}
+    for file, path, stem in zip(files, paths, stems, strict=True):
+        if counts[stem] > 1:
+            alike = [other for other, its in zip(paths, stems, strict=True) if its == stem]
+            stem = path.relative_to(os.path.commonpath(alike)).as_posix()
+        named[stem.encode(errors="replace").decode()] = file  # a file's name need not be valid UTF-8
+    return named
