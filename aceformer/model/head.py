@@ -53,7 +53,10 @@ def blended_table(own: np.ndarray, share: float) -> np.ndarray:
     Its drift and skew stay its own, since the network cannot learn those.
     """
     widths = (own - own[..., MIRROR, :]) / 2
-    return own + share * (usual_table(own.shape[-1]).astype(own.dtype) - widths)
+    table = own + share * (usual_table(own.shape[-1]).astype(own.dtype) - widths)
+    for (_, side), chain in CHAINS.items():  # a skew can be larger than the usual widths
+        table[..., chain, :] = side * np.maximum.accumulate(side * table[..., chain, :], axis=-2)
+    return table
 
 
 def straightened(table: np.ndarray, kept: float) -> np.ndarray:
