@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 from aceformer.errors import AceformerError
+from aceformer.features.scaler import arrays
 from aceformer.market.bars import Bars
+from aceformer.market.timeframe import period_end
 from aceformer.model.architecture import check_number
 from aceformer.model.dataset import cut_time
 from aceformer.model.model import PRETRAINED, Model
@@ -48,7 +50,8 @@ def training_sets(instruments: Sequence[Bars], until: Time | None = None, holdou
     if len(instruments) == 1 or until is not None or holdout == 0:
         return cut
     time = cut_time(instruments, HOLDOUT if holdout is None else holdout)
-    return [bars.head(bars.table.index.searchsorted(time)) for bars in instruments]
+    ends = (period_end(arrays(bars, ())[0], bars.timeframe.value) for bars in instruments)
+    return [bars.head(int(end.searchsorted(time.value, "right"))) for bars, end in zip(instruments, ends, strict=True)]
 
 
 def first_origin(model: Model, bars: Bars, start: Time | None) -> int:
