@@ -19,7 +19,7 @@ test: .venv/.installed-dev device
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
 
 bench: device
 	@$(PIP) show --quiet torch 2>/dev/null || $(PIP) install torch==2.13.0

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,10 @@ import aceformer
 from aceformer.cli.app import run
 from aceformer.cli.options import cost_options, model_options, policy_options
 from aceformer.compute.graph import named_views
+from aceformer.model import head
+from aceformer.model.profile import Trust
 from aceformer.model.settings import Settings
-from tests.model.series import market
+from tests.model.series import BAND, OUTER, market
 
 QUICK = "--window 16 --horizon 3 --epochs 3 --batch-size 16 --learning-rate 0.005"
 TRAIN = f"train bars.csv {QUICK} --feature Mood --context index.csv"
@@ -45,7 +48,7 @@ def read_table(path):
 
 def test_the_test_starts_after_training_and_writes_every_file(folder):
     forecasts, summary = read_table(folder / "out/forecasts.csv"), json.loads((folder / "out/summary.json").read_text())
-    assert ",".join(forecasts) == "time,step,close,forecast,q05,q10,q25,q50,q75,q90,q95,actual"
+    assert ",".join(forecasts) == f"{BAND},{OUTER}"
     assert forecasts["time"][0] == market().index[560].isoformat() and len(forecasts) == 140 * 3
     assert (np.diff(forecasts.loc[:, "q05":"q95"], axis=1) > 0).all()
     assert not summary["in_sample"] and summary["settings"]["window"] == 16
@@ -79,8 +82,10 @@ def test_the_api_gives_what_the_commands_give(folder):
 def test_the_transformer_gets_no_credit_for_a_range_that_it_leaves_alone(command, folder, bias):
     model = aceformer.load_model(folder / "model.safetensors")
     named = named_views(model.sampler().network.weights, model.weights)
-    named["head.weight"][1], named["head.bias"][...] = 0, [0.1, bias]
-    model.save(folder / "head.safetensors")
+    named["head.weight"][head.SPREADS], named["head.bias"][...] = 0, [0.1, *[bias] * (head.ROWS - 1)]
+    replace(model, profile=model.profile.trusting(Trust(point=1.0, share=1.0 if bias else 0.0))).save(
+        folder / "head.safetensors"
+    )
     given = "bars.csv --context index.csv --model head.safetensors"
     printed = " ".join(command(f"test {given} --out head")[1].split())
     for text in (printed, (folder / "head/report.html").read_text(encoding="utf-8"), command(f"predict {given}")[2]):

@@ -30,5 +30,5 @@ def test_denoise_writes_a_table_and_a_page_and_warns_of_hindsight(device, tmp_pa
 def test_denoise_does_not_replace_its_input(tmp_path, capsys):
     data = write_closes(tmp_path / "denoised.csv")
     assert run(["denoise", data, "--out", str(tmp_path)]) == 2
-    assert "Choose another --out" in capsys.readouterr().err
+    assert "Give another --out" in capsys.readouterr().err
     assert list(pd.read_csv(data)) == ["date", "close"]

@@ -11,14 +11,14 @@ RING = (37, 3)
 
 
 class Twins:
-    def __init__(self, device, graph, batch=3, weights=None, **inputs):
+    def __init__(self, device, graph, batch=3, weights=None, series_width=RING[1], **inputs):
         rng = np.random.default_rng(1)
         self.graph, self.batch = graph, np.arange(batch)[::-1]
         self.weights = graph.initial_weights(0) if weights is None else weights.astype(np.float32)
         drawn = {name: rng.normal(size=(batch, x.rows, x.length)) for name, x in graph.inputs.items()}
         self.samples = graph.pack_samples(drawn | inputs)
-        series = rng.normal(size=(50, RING[1]))  # more than the ring holds
-        config = EngineConfig(seed=7, batch=batch, capacity=batch, series=RING)
+        series = rng.normal(size=(50, series_width))  # more than the ring holds
+        config = EngineConfig(seed=7, batch=batch, capacity=batch, series=(RING[0], series_width))
         self.fast, self.reference = device.engine(graph, config), ReferenceEngine(graph, config, np.float64)
         for engine in (self.fast, self.reference):
             engine.load(State.fresh(self.weights))

@@ -8,9 +8,11 @@ import pytest
 from aceformer.compute.engine import State
 from aceformer.compute.opencl import player, training
 from aceformer.compute.opencl.tuning import Tuning
+from aceformer.features.stream import series_width
+from aceformer.model import head
 from aceformer.model.architecture import PAPER, Architecture
 from aceformer.model.network import Network
-from tests.compute.harness import RING, Twins, assert_close
+from tests.compute.harness import Twins, assert_close
 
 TINY = Architecture(window=8, horizon=3, width=8, feed_forward=7, heads=2, stages=1, blocks=1, sampling=1)
 SHAPES = {
@@ -21,18 +23,25 @@ SHAPES = {
     "relative": replace(TINY, attention="relative", activation="elu"),
     "history": replace(TINY, history=29, history_layers=2, experts=3),
     "long": replace(TINY, window=520, feed_forward=70, sampling=5),
+    "padded": replace(TINY, padding=7),
 }
+EXTRAS = {"odd": 2, "history": 1}
 
 
 def twins(device, name, batch=3):
     shape, rng = SHAPES[name], np.random.default_rng(0)
-    network = Network(shape, 5, np.linspace(-2, 2, 7)[:, None].repeat(shape.horizon, 1), RING[1])
+    extras = EXTRAS.get(name, 0)
+    network = Network(shape, extras, head.usual_table(shape.steps) + np.linspace(-0.1, 0.2, shape.steps))
     weights = network.initial_weights(0)
-    inputs = {"target": rng.uniform(0.2, 2, (batch, 2, shape.horizon))}
+    target = rng.uniform(0.2, 2, (batch, 4, shape.steps))  # the close, the high, the low and the step's weight
+    target[:, 0] *= rng.choice([-2, 2], (batch, shape.steps))
+    target[:, 2] *= -1
+    gate = np.arange(batch)[:, None, None] % 3 != 1
+    inputs = {"target": target, "gate": gate, "prior": rng.normal(0, 0.3, (batch, head.ROWS, shape.steps))}
     if shape.history:
         origin = np.linspace(0, 49, batch).round()[:, None, None]
         inputs |= {"origin": origin, "visible": np.minimum(origin + 1, shape.history)}
-    return Twins(device, network, batch, weights + rng.normal(0, 0.05, len(weights)), **inputs)
+    return Twins(device, network, batch, weights + rng.normal(0, 0.05, len(weights)), series_width(extras), **inputs)
 
 
 @pytest.mark.parametrize("name", SHAPES)

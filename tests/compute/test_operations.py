@@ -56,7 +56,9 @@ def residual(g, n):
 
 def loss(g, n, gated=False):
     basis = g.constant(np.linspace(-1, 1, 15 * n).reshape(15, n))
-    levels = g.constant(np.array([[0.1, 0.5, 0.8, 0.9, 0.3], [0, 0, 0, 1, 2], [0.3, 0.2, 0.1, 0.2, 0.4], [1, 1, 1, 0.5, 0]]))
+    levels = g.constant(
+        np.array([[0.1, 0.5, 0.8, 0.9, 0.3], [0, 0, 0, 1, 2], [0.3, 0.2, 0.1, 0.2, 0.4], [1, 1, 1, 0.5, 0]])
+    )
     head, target, gate = g.x(4, n), g.input("target", 4, n), g.input("gate", 1, n) if gated else None
     return g.forecast_loss(head, target, basis, levels, gate, point_weight=0.7, huber=1.0)
 

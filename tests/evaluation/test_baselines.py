@@ -1,12 +1,18 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from arch.univariate import GARCH, ZeroMean
 
-from aceformer.evaluation.baselines import LABELS, all_baselines, drift, ewma, garch, ridge
+from aceformer.evaluation.baselines import LABELS, all_baselines, atr, drift, ewma, garch, ridge, seasonal
 from aceformer.evaluation.scores import log_returns, score
+from aceformer.market.read import bars_from_frame
+from aceformer.model import profile
+from aceformer.model.seasonal import fitting_origins
+from tests.model.series import assert_uncrossed
+from tests.model.test_format1 import FILES, PRICES, read
 from tests.trading.markets import autoregressive, bars_of, random_walk
 
 
@@ -28,8 +34,7 @@ def test_no_baseline_sees_past_its_origin(trained_bars):
     assert list(expected) == (list(LABELS) if trained_bars else ["no_change", "ewma"])
     for table in (bars.table[:451], pd.concat([bars.table[:451], future])):
         for name, forecasts in all_baselines(replace(bars, table=table), trained_bars, origins, 5).items():
-            assert np.array_equal(forecasts.forecast, expected[name].forecast), name
-            assert np.array_equal(forecasts.quantiles, expected[name].quantiles), name
+            assert np.array_equal(forecasts.prices, expected[name].prices), name
 
 
 def test_nothing_after_the_training_period_is_fitted():
@@ -37,7 +42,7 @@ def test_nothing_after_the_training_period_is_fitted():
     table = pd.concat([bars.table[:400], bars.table[400:] * 3])
     changed = all_baselines(replace(bars, table=table), 400, origins, 5)
     for name, forecasts in all_baselines(bars, 400, origins, 5).items():
-        assert np.array_equal(forecasts.quantiles, changed[name].quantiles), name
+        assert np.array_equal(forecasts.prices, changed[name].prices), name
 
 
 def test_each_baseline_wins_where_it_should_and_all_are_calibrated():
@@ -69,6 +74,40 @@ def test_ridge_finds_autocorrelation_and_invents_none():
     origins = np.arange(2000, 3000)
     assert score(ridge(autoregressive(3000), 2000, origins, 5))["steps"][0]["mse_ratio"] < 0.5
     assert score(ridge(random_walk(3000), 2000, origins, 5))["mse_ratio"] < 1.01
+
+
+@pytest.mark.parametrize("name", ["bars.csv", "format1/rough.csv.gz", "format1/daily.csv.gz", "closes"])
+def test_seasonal_is_the_linear_model_of_the_first_release(name, monkeypatch):
+    """files/seasonal.csv.gz is from version 0.1.0, trained on 250 bars, with the silent head of an untrained network."""
+    gap = [216, 217, 218]  # that version left out the origins between training and validation
+    monkeypatch.setattr(profile, "fitting_origins", lambda *given: np.setdiff1d(fitting_origins(*given), gap))
+    frame = read(FILES / "bars.csv")[["time", "close"]] if name == "closes" else read(FILES / name)
+    expected = read(Path(__file__).parent / "files/seasonal.csv.gz").query("bars == @name")
+    ours = seasonal(bars_from_frame(frame), 250, np.arange(250, len(frame)), 3).to_frame()
+    found, band = expected[["time", "step"]].merge(ours, how="left"), (expected["q95"] - expected["q05"]).to_numpy()
+    assert len(found) > 20
+    assert (np.abs(found[PRICES].to_numpy() - expected[PRICES].to_numpy()).max(axis=1) < 1e-4 * band).all()
+    assert_uncrossed(ours)
+
+
+def test_atr_levels_are_the_training_periods_multiples_of_wilders_average():
+    bars = clustered(600)
+    high, low, close = (np.log(bars.table[name].to_numpy()) for name in ("high", "low", "close"))
+    total, weight, averages = 0.0, 0.0, []
+    for at in range(600):
+        before = close[max(at - 1, 0)]
+        true_range = max(high[at] - low[at], abs(high[at] - before), abs(low[at] - before))
+        total, weight = total * 13 / 14 + true_range, weight * 13 / 14 + 1
+        averages.append(total / weight)
+    row = atr(bars, 400, np.array([500]), 3).to_frame().iloc[1]  # the second step
+    for name, later in {
+        "high_q95": lambda at: high[at + 1 : at + 3].max(),
+        "low_q05": lambda at: low[at + 1 : at + 3].min(),
+        "q01": lambda at: close[at + 2],
+    }.items():
+        multiple = np.quantile([(later(at) - close[at]) / averages[at] for at in range(25, 397)], int(name[-2:]) / 100)
+        assert np.log(row[name]) - close[500] == pytest.approx(multiple * averages[500])
+    assert row["forecast"] == row["close"]
 
 
 def test_drift_is_the_training_mean():

@@ -83,11 +83,11 @@ def test_ceemdan_does_not_depend_on_the_batch_and_leaves_trends_alone(device):
     windows = walks(3, 2, 40)
     windows[0] = [np.zeros(40), np.arange(40) // 8]
     reports = []
-    together = first_modes(windows, "ceemdan", device, 5, progress=lambda *done: reports.append(done))
+    together = first_modes(windows, "ceemdan", device, 5, progress=reports.append)
     np.testing.assert_array_equal(first_modes(windows[2:], "ceemdan", device, 5), together[2:])
     assert not together[0].any()
     assert together[2].any()
-    assert reports == [(1, 3), (2, 3), (3, 3)]
+    assert reports == [1 / 3, 2 / 3, 1]
 
 
 def test_ceemdan_is_that_of_emd_signal_on_the_same_noise():

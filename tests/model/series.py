@@ -1,7 +1,5 @@
 """Seeded price series whose structure is known."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
@@ -11,10 +9,17 @@ from aceformer.market.read import bars_from_frame
 from aceformer.model.settings import Settings
 
 QUICK = Settings.of(window=16, horizon=3, epochs=3, batch_size=16, learning_rate=0.005)
+TINY = QUICK.changed(window=8, width=8, feed_forward=8, heads=2, denoise="none", learning_rate=0.01)
+BAND = "time,step,close,forecast,q05,q10,q25,q50,q75,q90,q95,actual"  # the columns of forecasts.csv that came first
+OUTER = (
+    "q01,q99,high_q50,high_q75,high_q90,high_q95,high_q99,low_q01,low_q05,low_q10,low_q25,low_q50,"
+    "actual_high,actual_low"
+)
 
 
-def closes(log_prices):
-    times = pd.date_range("2020-01-01", periods=len(log_prices), freq="h", name="time")
+def closes(log_prices, freq="h"):
+    """They begin just after the pretrained model's last bar."""
+    times = pd.date_range("2020-01-01", periods=len(log_prices), freq=freq, name="time")
     return pd.DataFrame({"close": 100 * np.exp(log_prices)}, times)
 
 
@@ -50,5 +55,30 @@ def market_bars(count=700, seed=0):
     return bars_from_frame(market(count, seed), ReadOptions(features=("mood",)))
 
 
-def head(bars, count):
-    return replace(bars, table=bars.table.iloc[:count])
+def scrambled_after(frame, count):
+    """Other values, at other times, after the first `count` bars."""
+    later = 1.01 * frame[count:][::-1].set_axis(frame.index[count:] + pd.Timedelta(hours=77))
+    return pd.concat([frame[:count], later])
+
+
+def prices(forecasts):
+    """The point and every quantile of a table of forecasts."""
+    return forecasts.filter(regex=r"^forecast$|q\d\d$").to_numpy()
+
+
+def widths(forecasts):
+    """Of the next close's 90% band, by origin."""
+    first = forecasts.query("step == 1").set_index("time")
+    return np.log(first["q95"] / first["q05"])
+
+
+def assert_uncrossed(forecasts):
+    """Within the closes, highs and lows; the extremes against the closes and each other; and along the steps."""
+    for prefix in ("", "high_", "low_"):
+        own = forecasts[sorted(forecasts.filter(regex=rf"^{prefix}q\d\d$"))]
+        assert own.shape[1] >= 5 and (np.diff(own) >= 0).all(), prefix
+    later = (forecasts["step"] > 1).to_numpy()
+    for prefix, side in (("high_", 1), ("low_", -1)):
+        for name in forecasts.filter(like=f"{prefix}q"):
+            assert (side * (forecasts[name] - forecasts[name.removeprefix(prefix)]) >= 0).all(), name
+            assert (side * forecasts[name].diff()[later] >= 0).all(), name

@@ -1,9 +1,10 @@
-"""What the model learns, with default settings unless a test says otherwise."""
+"""What the model learns, from scratch and from the pretrained model: in a few epochs, and with the default settings."""
 
 import numpy as np
 import pytest
 
 import aceformer
+from aceformer.model.model import PRETRAINED
 from tests.model.series import autoregressive, closes, noise, random_walk, sines
 
 
@@ -25,18 +26,33 @@ def coverage(result):
     return known["actual"].between(known["q05"], known["q95"]).mean()
 
 
-def trained_and_tested(frame, **settings):
-    return aceformer.test(frame, aceformer.train(frame, **settings), costs=aceformer.Costs(fee=0.0002))
+@pytest.fixture(
+    params=[
+        pytest.param((None, 5), id="scratch"),
+        pytest.param((PRETRAINED, 4), id="pretrained"),
+        pytest.param((None, None), id="scratch-defaults", marks=pytest.mark.slow),
+        pytest.param((PRETRAINED, None), id="pretrained-defaults", marks=pytest.mark.slow),
+    ]
+)
+def trained_and_tested(request, device):
+    base, epochs = request.param
+
+    def run(frame, **settings):
+        model = aceformer.train(frame, from_scratch=base is None, **{"epochs": epochs} | settings)
+        assert model.training.base == base
+        return aceformer.test(frame, model, costs=aceformer.Costs(fee=0.0002))
+
+    return run
 
 
-def test_it_learns_two_sines_in_noise(device):
+def test_it_learns_two_sines_in_noise(trained_and_tested):
     frame = sines()
     result = trained_and_tested(frame)
     assert squared_error(result) < 1.25 * linear_regression_error(frame)
     assert 0.86 < coverage(result) < 0.94
 
 
-def test_it_learns_autoregressive_returns_and_profits_from_them(device):
+def test_it_learns_autoregressive_returns_and_profits_from_them(trained_and_tested):
     frame = autoregressive()
     result = trained_and_tested(frame)
     assert squared_error(result) < 1.25 * linear_regression_error(frame)
@@ -44,20 +60,21 @@ def test_it_learns_autoregressive_returns_and_profits_from_them(device):
     assert result.summary["trading"]["net_profit"] > 0
 
 
-def test_it_finds_nothing_in_a_random_walk(device):
+def test_it_finds_nothing_in_a_random_walk(trained_and_tested):
     summary = trained_and_tested(random_walk()).summary
     assert summary["comparisons"]["no_change"]["squared"]["ratio"] == pytest.approx(1, abs=0.02)
     assert summary["verdict"]["claims"]["direction"]["outcome"] != "better"
 
 
-def test_it_uses_a_feature_that_tells_the_next_return(device):
+def test_it_uses_a_feature_that_tells_the_next_return(trained_and_tested):
     hint = noise(1500, 1)
     frame = closes(0.01 * (np.roll(hint, 1) + 0.5 * noise(1500, 2)).cumsum()).assign(hint=hint)
     reading = aceformer.ReadOptions(features=("hint",))
-    summary = trained_and_tested(frame, reading=reading, window=16, horizon=1, epochs=15).summary
+    summary = trained_and_tested(frame, reading=reading, horizon=1, epochs=10).summary
     assert summary["comparisons"]["no_change"]["squared"]["ratio"] < 0.5
 
 
+@pytest.mark.slow
 def test_history_recalls_an_event_300_bars_back(device):
     """Each 400 bars open with a rally or a crash. From bar 300 on, a quiet bar is followed by a jump the same way."""
     rng = np.random.default_rng(0)

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+import aceformer
 from aceformer.compute import graph
 from aceformer.errors import AceformerError
-from aceformer.model.architecture import ACTIVATIONS
+from aceformer.model.architecture import ACTIVATIONS, LIMITS
 from aceformer.model.settings import Settings
 
 
@@ -31,6 +32,22 @@ from aceformer.model.settings import Settings
 def test_impossible_settings_name_the_option(options, message):
     with pytest.raises(AceformerError, match=message):
         Settings.of(**options)
+
+
+LARGEST = {name: most for name, (_, most) in LIMITS.items()} | {"batch_size": 8192}
+
+
+@pytest.mark.parametrize("name", LARGEST)
+def test_each_size_may_reach_its_limit_alone(name):
+    needed = {"width": 256} if name in ("heads", "stages") else {}  # to be halved and shared
+    Settings.of(**needed, **{name: LARGEST[name]}).check_size()
+
+
+@pytest.mark.parametrize("function", ["train", "walk_forward"])
+def test_sizes_near_all_their_limits_are_refused_before_the_data_is_read(function):
+    sizes = LARGEST | {"heads": 8, "batch_size": 64}
+    with pytest.raises(AceformerError, match="too large together"):
+        getattr(aceformer, function)("missing.csv", **sizes)
 
 
 def test_flat_names_round_trip_in_any_letter_case():

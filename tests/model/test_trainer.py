@@ -5,11 +5,13 @@ import pytest
 
 from aceformer.compute.device import Device
 from aceformer.errors import AceformerError
-from aceformer.model import trainer
+from aceformer.features.scaler import arrays
+from aceformer.model import container, trainer
+from aceformer.model.dataset import fewest_bars, split
 from aceformer.model.forecaster import Forecaster
-from aceformer.model.trainer import fit, split
+from aceformer.model.trainer import fit
 from aceformer.workflows.periods import training_bars
-from tests.model.series import QUICK, head, market_bars
+from tests.model.series import QUICK, market_bars
 
 BARS = market_bars()
 VARIANTS = {"plain": {}, "relative": {"attention": "relative"}, "history": {"history": 100}}
@@ -17,7 +19,7 @@ VARIANTS = {"plain": {}, "relative": {"attention": "relative"}, "history": {"his
 
 @pytest.fixture(scope="module", params=VARIANTS)
 def model(request, device):
-    model = fit(head(BARS, 500), QUICK.changed(**VARIANTS[request.param]), device)
+    model = fit([BARS.head(500)], QUICK.changed(**VARIANTS[request.param]), device)
     assert model.training.best_epoch > 0  # or the network would not reach the forecasts that these tests compare
     return model
 
@@ -30,26 +32,25 @@ def scrambled_after(bars, count):
 
 
 def assert_same_forecasts(first, second):
-    np.testing.assert_array_equal(first.forecast, second.forecast)
-    np.testing.assert_array_equal(first.quantiles, second.quantiles)
+    np.testing.assert_array_equal(first.prices, second.prices)
 
 
 def test_later_bars_do_not_change_the_model(model, device):
     seen = training_bars(scrambled_after(BARS, 500), until=model.last_time)
-    assert fit(seen, model.settings, device).to_bytes() == model.to_bytes()
+    assert fit([seen], model.settings, device).to_bytes() == model.to_bytes()
 
 
 def test_later_bars_do_not_change_a_forecast(model, device):
     origins = np.arange(15, 600)
     whole = Forecaster(model, BARS, device).forecast(origins)
-    for altered in (head(BARS, 600), scrambled_after(BARS, 600)):
+    for altered in (BARS.head(600), scrambled_after(BARS, 600)):
         assert_same_forecasts(Forecaster(model, altered, device).forecast(origins), whole)
-    alone = Forecaster(model, head(BARS, 551), device).forecast(np.array([550]))
-    np.testing.assert_array_equal(alone.quantiles[0], whole.quantiles[550 - 15])
+    alone = Forecaster(model, BARS.head(551), device).forecast(np.array([550]))
+    np.testing.assert_array_equal(alone.prices[0], whole.prices[550 - 15])
 
 
 def test_a_stream_makes_the_batchs_samples(model, device):
-    sampler, (times, values) = model.sampler(), model.recipe.arrays(BARS)
+    sampler, (times, values) = model.sampler(), arrays(BARS, model.profile.scaler.columns)
     origins, features = np.arange(520, 540), Forecaster(model, BARS, device).features
     expected = sampler.add_targets(sampler.samples(features, origins, device), features, origins)
     stream = sampler.stream()
@@ -66,7 +67,7 @@ def test_a_resumed_run_gives_the_same_model(model, device, tmp_path):
         if share > 0.5 and not resumed:
             raise KeyboardInterrupt
 
-    shares, resumed, arguments = [], False, (head(BARS, 500), model.settings, device, interrupt, tmp_path / "c")
+    shares, resumed, arguments = [], False, ([BARS.head(500)], model.settings, device, None, interrupt, tmp_path / "c")
     with pytest.raises(KeyboardInterrupt):
         fit(*arguments)
     shares, resumed = [], True
@@ -78,14 +79,14 @@ def test_the_reference_gives_the_devices_forecasts(model, device):
     origins = np.arange(600, 640)
     ours, reference = (Forecaster(model, BARS, on).forecast(origins) for on in (device, Device(None)))
     band = reference.quantiles[..., -1] - reference.quantiles[..., 0]
-    difference = np.abs(ours.quantiles - reference.quantiles).max(axis=2) / band
+    difference = np.abs(ours.prices - reference.prices).max(axis=2) / band
     assert np.median(difference) < 1e-4 and difference.max() < 0.02
 
 
 def test_shards_give_the_same_model_as_samples_kept_on_the_device(device, monkeypatch):
-    whole = fit(BARS, QUICK, device)
+    whole = fit([BARS], QUICK, device)
     monkeypatch.setattr(trainer, "SAMPLE_BYTES", 4 * whole.sampler().network.sample_size * 16 * 7)
-    assert fit(BARS, QUICK, device).to_bytes() == whole.to_bytes()
+    assert fit([BARS], QUICK, device).to_bytes() == whole.to_bytes()
 
 
 @pytest.mark.parametrize(
@@ -98,20 +99,21 @@ def test_shards_give_the_same_model_as_samples_kept_on_the_device(device, monkey
         {"time_aware": False},
         {"kv_heads": 2},
         {"activation": "tanh"},
+        {"augment": 0.5},
     ],
     ids=str,
 )
 def test_each_switch_changes_what_is_learnt(change, device):
-    usual, changed = (fit(head(BARS, 200), QUICK.changed(epochs=1, **each), device) for each in ({}, change))
+    usual, changed = (fit([BARS.head(200)], QUICK.changed(epochs=1, **each), device) for each in ({}, change))
     assert changed.training.losses[1] != usual.training.losses[1]
 
 
 def test_a_checkpoint_of_another_run_is_refused(device, tmp_path):
-    fit(head(BARS, 200), QUICK, device, checkpoint=tmp_path / "c")
+    fit([BARS.head(200)], QUICK, device, checkpoint=tmp_path / "c")
     with pytest.raises(AceformerError, match="other seed"):
-        fit(head(BARS, 200), QUICK.changed(seed=1), device, checkpoint=tmp_path / "c", resume=True)
+        fit([BARS.head(200)], QUICK.changed(seed=1), device, checkpoint=tmp_path / "c", resume=True)
     with pytest.raises(AceformerError, match="other training bars"):
-        fit(head(BARS, 201), QUICK, device, checkpoint=tmp_path / "c", resume=True)
+        fit([BARS.head(201)], QUICK, device, checkpoint=tmp_path / "c", resume=True)
 
 
 def test_training_and_validation_share_no_outcome():
@@ -120,12 +122,18 @@ def test_training_and_validation_share_no_outcome():
 
 
 def test_the_fewest_bars_train_and_one_fewer_is_refused(device):
-    fewest = trainer.fewest_bars(QUICK)
-    assert fit(head(BARS, fewest), QUICK.changed(batch_size=512), device).training.bars == fewest
+    fewest = fewest_bars(QUICK)
+    assert fit([BARS.head(fewest)], QUICK.changed(batch_size=512), device).training.bars == fewest
     with pytest.raises(AceformerError, match=f"needs {fewest}"):
-        fit(head(BARS, fewest - 1), QUICK, device)
+        fit([BARS.head(fewest - 1)], QUICK, device)
+
+
+def test_a_checkpoint_of_the_older_network_is_refused(device, tmp_path):
+    (tmp_path / "c").write_bytes(container.pack("training checkpoint", 1, {}, {}))
+    with pytest.raises(AceformerError, match="older network"):
+        fit([BARS], QUICK, device, checkpoint=tmp_path / "c", resume=True)
 
 
 def test_a_diverging_loss_names_the_learning_rate(device):
     with pytest.raises(AceformerError, match=r"diverged.*--learning-rate"):
-        fit(BARS, QUICK.changed(learning_rate=1000), device)
+        fit([BARS], QUICK.changed(learning_rate=1000), device)

@@ -1,26 +1,94 @@
+from functools import cache
+
 import numpy as np
-from scipy.special import ndtri
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.signal import lfilter
 
-from aceformer.model.forecasts import LEVELS
-from aceformer.model.validation import judge
+from aceformer.model import head
+from aceformer.model.seasonal import fit_table
+from aceformer.model.validation import Validation
 
-QUANTILES = ndtri(LEVELS)[:, None]
+SEED = 0  # any other must do as well
+EPOCHS = 12
 
 
-def judged(point, log_scale, outcomes):
-    output = np.stack([point, log_scale], axis=1)[:, :, None]
-    return judge(output, np.zeros_like(output), outcomes[:, None], QUANTILES)
+def paths(moves):
+    """[windows, OUTCOMES, 1]: one bar's close, high and low."""
+    wicks = np.abs(np.random.default_rng(1).standard_normal((2, len(moves)))) * np.abs(moves).mean() / 4
+    return np.stack([moves, moves.clip(min=0) + wicks[0], moves.clip(max=0) - wicks[1]], axis=1)[..., None]
+
+
+def judged(point, log_scale, moves, start=0.0):
+    """The seasonal model knows the outcomes' quantiles, and the network adds `log_scale` to their mean size."""
+    count, outcomes = len(moves), paths(moves)
+    seasonal = np.full((count, 1), np.log(np.abs(moves).mean()))
+    tables, times = np.tile(fit_table(outcomes, seasonal), (count, 1, 1)), np.arange(count)[:, None] + np.arange(2)
+    output = np.stack([point, *[log_scale + seasonal[:, 0]] * (head.ROWS - 1)], axis=1)[..., None]
+    return Validation(times, outcomes[:, 0], np.array([0]), outcomes, seasonal, tables).judge(output, start).trust
 
 
 def test_each_output_is_kept_as_far_as_it_is_right():
     signal, wildness, other, luck = np.random.default_rng(0).standard_normal((4, 5000))
-    point, scale = judged(2 * signal, other, signal + luck).factors
-    assert 0.45 < point <= 0.5 and scale < 0.1
-    point, scale = judged(other, wildness / 2, luck * np.exp(wildness / 2)).factors
-    assert point < 0.1 and scale > 0.85
+    point, share = judged(2 * signal, other, signal + luck)
+    assert 0.45 < point <= 0.5 and share < 0.1
+    point, share = judged(other, wildness / 2 - 1 / 8, luck * np.exp(wildness / 2))
+    assert point < 0.1 and share > 0.85
+
+
+def test_a_base_loses_the_share_that_it_clearly_does_not_deserve():
+    other, luck = np.random.default_rng(0).standard_normal((2, 5000))
+    assert judged(0 * other, other, luck, start=0.8).share < 0.15
 
 
 def test_noise_is_seldom_trusted():
     draws = np.random.default_rng(0).standard_normal((100, 3, 300))
-    factors = np.array([judged(0.2 * point, 0.2 * scale, outcomes).factors for point, scale, outcomes in draws])
-    assert (factors > 0).mean() < 0.1
+    trusts = np.array([judged(0.2 * point, 0.2 * scale, moves) for point, scale, moves in draws])
+    assert (trusts > 0).mean() < 0.1
+
+
+@cache
+def overlapping(count, horizon):
+    return sliding_window_view(np.arange(count + horizon), horizon + 1)
+
+
+def finds_direction(rng, horizon, count, drift=0.0, edge=0.0, copies=1):
+    """Whether any of a dozen epochs is trusted with a direction, on a walk whose outcomes overlap.
+
+    The forecasts are what a network makes of noise: the drift, the recent returns, and opinions that linger for about
+    a horizon. Each epoch keeps most of the one before. With an `edge`, they also know some of the next return.
+    """
+    hint, moves = rng.standard_normal((2, count + horizon))
+    moves = drift + moves + edge * np.roll(hint, 1)
+    times, roots, decay = overlapping(count, horizon), np.sqrt(np.arange(1, horizon + 1)), 1 - 1 / horizon
+    logs = moves.cumsum()
+    closes = (logs[times[:, 1:]] - logs[:count, None]) / roots
+    validation = Validation(*(np.tile(x, (copies, 1)) for x in (times, closes)), *[np.empty(0)] * 4)
+    sources = np.column_stack([moves[:count] - drift, rng.standard_normal((count, 7))])
+    opinions = lfilter([(1 - decay**2) ** 0.5], [1, -decay], sources, axis=0)
+    mixes = lfilter([(1 - 0.9**2) ** 0.5], [1, -0.9], rng.standard_normal((20 + EPOCHS, 8)), axis=0)[20:]
+    known = drift * roots + edge * hint[:count, None] / roots
+    points = (known + 0.02 * (opinions @ mix)[:, None] for mix in mixes)
+    return any(validation.point_factor(np.tile(point, (copies, 1))) > 0 for point in points)
+
+
+@pytest.mark.parametrize("drift", [0, 0.15])
+@pytest.mark.parametrize("horizon", [5, *(pytest.param(far, marks=pytest.mark.slow) for far in (64, 256))])
+def test_a_direction_is_found_in_at_most_7_percent_of_random_walks(horizon, drift):
+    rng = np.random.default_rng([SEED, horizon])
+    assert np.mean([finds_direction(rng, horizon, 300, drift) for _ in range(300)]) <= 0.07
+
+
+def test_instruments_that_share_their_returns_count_once():
+    def found(copies):
+        return [
+            finds_direction(np.random.default_rng([SEED, run]), 5, 300, edge=0.14, copies=copies) for run in range(20)
+        ]
+
+    assert 0 < sum(found(1)) < 20 and found(10) == found(1)
+
+
+@pytest.mark.parametrize("horizon", [5, 64, 256])
+def test_a_planted_edge_is_found(horizon):
+    rng = np.random.default_rng([SEED, horizon])
+    assert np.mean([finds_direction(rng, horizon, 300, 0.15, edge=0.4) for _ in range(20)]) >= 0.9

@@ -12,7 +12,7 @@ from aceformer.market.read import bars_from_frame
 from aceformer.workflows.online.learning import Learning
 from aceformer.workflows.online.study import Study, blocks, part
 from aceformer.workflows.online.track import TrackRecord
-from tests.model.series import QUICK, closes, market, noise
+from tests.model.series import QUICK, closes, market, noise, prices
 
 pytestmark = pytest.mark.filterwarnings("ignore:Only")
 
@@ -33,7 +33,7 @@ def studies(models):
     return {name: aceformer.study_online(BARS, model, **OPTIONS) for name, model in models.items()}
 
 
-def prices(forecasts):
+def band(forecasts):
     return forecasts.loc[:, "forecast":"q95"].to_numpy()
 
 
@@ -75,7 +75,7 @@ def test_a_bar_at_a_time_equals_the_replay(kind, models, studies):
         signals.append(stream.step(row if number % 2 else {"Time": time.isoformat(), **row.rename(str.title)}))
         if number % 3 == 0:
             stream.learn()
-    assert (signal_prices(signals) == prices(studies[kind].forecasts)).all()
+    assert (signal_prices(signals) == band(studies[kind].forecasts)).all()
     assert [signal.equity for signal in signals] == studies[kind].equity["equity"].tolist()
     assert {signal.side for signal in signals} >= {"long", "short"}
     assert stream.model.to_bytes() == studies[kind].model.to_bytes()
@@ -87,7 +87,7 @@ def test_the_adapted_model_forecasts_as_the_stream_would(models):
         stream.step(row)
     adapted, signal = stream.model, stream.step(BARS.iloc[-1])
     assert adapted.last_time == BARS.index[-2] and (signal.forecast != signal.close).all()
-    np.testing.assert_allclose(prices(aceformer.predict(BARS, adapted)), signal_prices([signal]), rtol=1e-7)
+    np.testing.assert_allclose(band(aceformer.predict(BARS, adapted)), signal_prices([signal]), rtol=1e-7)
 
 
 def test_it_follows_a_change_of_regime_that_defeats_the_frozen_model(device):
@@ -172,7 +172,7 @@ def test_a_bad_bar_is_refused_and_changes_nothing(change, words, models, studies
         stream.step({"time": BARS.index[FIRST], **BARS.iloc[FIRST], **change})
     with pytest.raises(AceformerError, match="no 'mood'"):
         stream.step(BARS.iloc[FIRST].drop("mood"))
-    assert (signal_prices([stream.step(BARS.iloc[FIRST])]) == prices(studies["plain"].forecasts[:3])).all()
+    assert (signal_prices([stream.step(BARS.iloc[FIRST])]) == band(studies["plain"].forecasts[:3])).all()
 
 
 @pytest.mark.parametrize(("slope", "least", "most"), [(1, 0.8, 1), (0.5, 0.3, 0.55), (0, 0, 0.01), (-1, 0, 0)])

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from aceformer.errors import AceformerError
 from aceformer.model.settings import Settings
+from aceformer.workflows.instruments import name_data
 from aceformer.workflows.walk_forward.folds import Scheme
-from aceformer.workflows.walk_forward.plan import make_plan, name_data
+from aceformer.workflows.walk_forward.plan import make_plan
 from tests.trading.markets import random_walk
 
 BARS = random_walk(600)

@@ -9,10 +9,11 @@ from aceformer.evaluation.baselines import garch
 from aceformer.evaluation.scores import losses
 from aceformer.market.read import bars_from_frame
 from aceformer.workflows.walk_forward import jobs
+from tests.model.series import BAND, OUTER
 from tests.workflows.walk_forward.small import SIGNAL, SMALL, STILL_AT_FIRST
 
 FILES = ("forecasts.csv", "ensemble.csv", "trades.csv", "equity.csv", "summary.json")
-PRICES = ["forecast", "q05", "q10", "q25", "q50", "q75", "q90", "q95"]
+PRICES = ["forecast", "q05", "q10", "q25", "q50", "q75", "q90", "q95", *OUTER.split(",")[:-2]]
 pytestmark = pytest.mark.usefixtures("device")
 
 
@@ -63,7 +64,7 @@ def test_later_bars_change_no_forecast(whole):
 def test_the_files_hold_the_seeds_and_their_ensemble(whole):
     result, out = whole
     header = (out / "forecasts.csv").read_text().partition("\n")[0]
-    assert header == "time,step,close,forecast,q05,q10,q25,q50,q75,q90,q95,actual,symbol,fold,seed"
+    assert header == f"{BAND},symbol,fold,seed,{OUTER}"
     for name in ("forecasts", "ensemble", "equity"):
         table = pd.read_csv(out / f"{name}.csv", parse_dates=["time"])
         pd.testing.assert_frame_equal(table, getattr(result, name), check_dtype=False)
@@ -131,7 +132,7 @@ def test_a_failure_is_named_and_costs_no_other_job(whole):
 
 def test_a_fold_that_failed_midway_is_neither_scored_nor_traded(monkeypatch):
     fit = jobs.fit
-    monkeypatch.setattr(jobs, "fit", lambda bars, *more: 1 / 0 if len(bars) == 598 else fit(bars, *more))
+    monkeypatch.setattr(jobs, "fit", lambda bars, *more: 1 / 0 if len(bars[0]) == 598 else fit(bars, *more))
     with pytest.warns(UserWarning, match="data, fold 2, seed 0: ZeroDivisionError"):
         result = walk(folds=3, seeds=1)
     assert result.summary["symbols"]["data"]["period"]["bars"] == 300 and len(result.equity) == 450
