@@ -30,8 +30,7 @@ KIND = "model"
 FORMAT = 2
 PRETRAINED = "the pretrained model"
 EVENTS = "--events"  # the calendar's name among the inputs
-LEAN = 1.0
-SEASONED_BARS = 2000  # with fewer, an instrument's own seasonal model gets less than its validated share
+SEASONED_BARS = 2000  # with fewer, less is kept of an instrument's own seasonal model, drift and skew
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +91,7 @@ class Model:
         if self.profile:
             return self
         profile = Profile.fit(bars.head(count), count, self.settings.shape)[0]
-        profile = replace(profile, table=head.straightened(profile.table, LEAN * min(count / SEASONED_BARS, 1)))
+        profile = replace(profile, table=head.straightened(profile.table, min(count / SEASONED_BARS, 1)))
         profile = profile.trusting(self.trust(bars.timeframe.value, count))
         model = replace(self, profile=profile, extras=bars.extras, last_time=max(self.last_time, profile.last_time))
         if bars.extras == self.extras:
