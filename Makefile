@@ -2,7 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
-SAMPLE := data/IBM_D1.csv
+SAMPLE := data/GBPUSD_H1.csv
+COSTS := --spread 0.0001
 DEMO := runs/demo
 
 .PHONY: run test bench device
@@ -10,9 +11,10 @@ DEMO := runs/demo
 
 run: device
 	rm -rf $(DEMO)
+	$(BIN)/aceformer predict $(SAMPLE) --pretrained
 	$(BIN)/aceformer train $(SAMPLE) --model $(DEMO)/model.safetensors
-	$(BIN)/aceformer test $(SAMPLE) --model $(DEMO)/model.safetensors --out $(DEMO)/test
-	$(BIN)/aceformer study-online $(SAMPLE) --model $(DEMO)/model.safetensors --out $(DEMO)/online
+	$(BIN)/aceformer study-online $(SAMPLE) --model $(DEMO)/model.safetensors $(COSTS) --out $(DEMO)/online
+	$(BIN)/aceformer test $(SAMPLE) --pretrained $(COSTS) --out $(DEMO)/test
 
 test: .venv/.installed-dev device
 	@$(BIN)/python scripts/provide.py browser

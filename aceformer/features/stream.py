@@ -4,6 +4,7 @@ Bars may come all at once or one by one, and the results are the same to the bit
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,7 @@ EXTRA_DECAY = 0.98
 FLOOR = 0.05  # of a typical size, added to every average: a still market must not divide by zero
 LARGEST = 10.0  # standardised values are cut off here
 SOFTENING = {"size": 0.2, "range": 0.1, "volume": 0.1}  # under a log: it bounds a still bar, and centres the rest
+STIRRED = {"size": 1.0, "range": 0.9, "volume": 0.5}  # how far each follows the news' effect on the returns
 BLOCK = 32_768  # bars at once, which bounds the memory
 TREND_SCALE = np.sqrt((1 + DECAYS) / (1 - DECAYS)) / 4  # gives each average of random returns the same deviation
 
@@ -55,9 +57,13 @@ def series_width(extras: int) -> int:
 
 
 class FeatureStream:
-    def __init__(self, scaler: Scaler, keep: int = 1) -> None:
-        """The results of `extend` also reach back over the last `keep` bars that came before."""
-        self.scaler, self.keep = scaler, keep
+    def __init__(self, scaler: Scaler, keep: int = 1, news: Callable[[np.ndarray], np.ndarray] | None = None) -> None:
+        """The results of `extend` also reach back over the last `keep` bars that came before.
+
+        `news(times)` gives the log of the factor by which scheduled news was expected to stir each bar. It counts as
+        a part of the season, so that the averages and echoes hold only what it does not explain.
+        """
+        self.scaler, self.keep, self.news = scaler, keep, news
         self.count = 0  # bars seen
         self.carried: dict[str, np.ndarray] = {}  # the last bar, and the running averages after it
         self.recent: dict[str, np.ndarray] = {}
@@ -79,6 +85,8 @@ class FeatureStream:
         given = dict(zip(scaler.columns, np.ascontiguousarray(values.T), strict=True))
         close, typical, usual = given["close"], scaler.typical[0], scaler.seasons[week_slots(times)]
         measured = sizes(given, before[:, 0], scaler.volume)
+        if self.news:
+            usual = usual * np.exp(self.news(times)[:, None] * [STIRRED[name] for name in measured])
         wicks = np.zeros((count, 2))
         if scaler.ranges:
             wicks = np.log(np.column_stack([np.fmax(given["high"], close), np.fmin(given["low"], close)]).T / close).T

@@ -8,10 +8,11 @@ import numpy as np
 from aceformer.features.scaler import Scaler
 from aceformer.features.seasons import SLOTS_A_DAY, expected_ends, week_slots
 from aceformer.market.events import Calendar
+from aceformer.market.timeframe import period_end
 
 FEWEST_EVENTS = 5  # among the earlier bars
 MOST_NAMES = 300  # the commonest get an effect of their own; the others share that of all news
-NAME_RIDGE = 6.0  # as if each name had been seen so many more times, with the effect of all news
+NAME_RIDGE = 12.0  # as if each name had been seen so many more times, with the effect of all news
 NEWTON_STEPS = 20
 LARGEST = np.log(12)  # of a bar's effect
 
@@ -26,12 +27,15 @@ class News:
 
     @classmethod
     def fit(cls, calendar: Calendar, scaler: Scaler, times: np.ndarray, sizes: np.ndarray) -> "News":
-        """`sizes` are the absolute returns of the bars after those of `times`, over their forecast scale."""
+        """`sizes` are the true ranges of the bars after those of `times`, over their forecast scale.
+
+        A range tells how lively a bar was with far less noise than its return does.
+        """
         from scipy import sparse
 
         edges = _edges(scaler, times, 1)
         covered = (edges[:, 2] > calendar.times[0]) & (edges[:, 1] <= calendar.times[-1])
-        edges, sizes = edges[covered], sizes[covered]
+        edges, sizes = edges[covered], sizes[covered] / sizes.mean()
         bounds = np.searchsorted(calendar.times, edges)
         seen = calendar.names[bounds.min(initial=len(calendar.times)) : bounds.max(initial=0)]
         if len(seen) < FEWEST_EVENTS:
@@ -54,9 +58,10 @@ class News:
         usual = (np.bincount(slots, factors, SLOTS_A_DAY) + 1) / (np.bincount(slots, minlength=SLOTS_A_DAY) + 1)
         return cls(names, effects, np.log(usual))
 
-    def schedule(self, calendar: Calendar) -> "Schedule":
-        effects = np.hstack([np.zeros((2, 1)), self.effects[:, 1:]])[:, _kinds(calendar, self.names)]
-        return Schedule(calendar.times, np.hstack([np.zeros((2, 1)), (effects + self.effects[:, :1]).cumsum(1)]), self)
+    def schedule(self, calendar: Calendar, scaler: Scaler) -> "Schedule":
+        own = np.pad(self.effects[:, 1:], ((0, 0), (1, 0)))[:, _kinds(calendar, self.names)]
+        totals = np.pad((self.effects[:, :1] + own).cumsum(axis=1), ((0, 0), (1, 0)))
+        return Schedule(calendar.times, totals, self.usual, scaler)
 
 
 @dataclass(frozen=True)
@@ -65,16 +70,25 @@ class Schedule:
 
     times: np.ndarray  # [events]
     totals: np.ndarray  # [2, 1 + events] the effects of all the events before each
-    news: News
+    usual: np.ndarray  # as in `News`
+    scaler: Scaler
 
-    def log_scale(self, scaler: Scaler, times: np.ndarray, horizon: int) -> np.ndarray:
+    def log_scale(self, times: np.ndarray, horizon: int) -> np.ndarray:
         """[times, horizon] to add to the scale's log. A bar outside the calendar has the news that is usual."""
-        edges = _edges(scaler, times, horizon)
+        effects = self._effects(_edges(self.scaler, times, horizon))
+        variances = self.scaler.outlook[week_slots(times), 0, :horizon].astype(np.float64)
+        return np.log((variances * np.exp(2 * effects)).cumsum(axis=1) / variances.cumsum(axis=1)) / 2
+
+    def on_bars(self, times: np.ndarray) -> np.ndarray:
+        """[times]: the effect on the bars that open then."""
+        timeframe = self.scaler.timeframe
+        return self._effects(np.column_stack([times - timeframe, times, period_end(times, timeframe)]))[:, 0]
+
+    def _effects(self, edges: np.ndarray) -> np.ndarray:
+        """On each bar between `edges` but the first."""
         own, after = np.diff(self.totals[:, np.searchsorted(self.times, edges)], axis=2)
-        effects = (own[:, 1:] + after[:, :-1]).clip(-LARGEST, LARGEST) - self.news.usual[_slots(edges[:, 2:])]
-        covered = (edges[:, 2:] > self.times[0]) & (edges[:, 1:-1] <= self.times[-1])
-        variances = scaler.outlook[week_slots(times), 0, :horizon].astype(np.float64)
-        return np.log((variances * np.exp(2 * effects * covered)).cumsum(axis=1) / variances.cumsum(axis=1)) / 2
+        effects = (own[:, 1:] + after[:, :-1]).clip(-LARGEST, LARGEST) - self.usual[_slots(edges[:, 2:])]
+        return effects * ((edges[:, 2:] > self.times[0]) & (edges[:, 1:-1] <= self.times[-1]))
 
 
 def _edges(scaler: Scaler, times: np.ndarray, steps: int) -> np.ndarray:

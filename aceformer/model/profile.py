@@ -14,12 +14,13 @@ from aceformer.market.bars import Bars
 from aceformer.market.events import Calendar
 from aceformer.model.architecture import Architecture
 from aceformer.model.effects import Effects
-from aceformer.model.news import News
+from aceformer.model.news import News, Schedule
 from aceformer.model.sampler import Sampler
 from aceformer.model.seasonal import FEWEST_ORIGINS, Seasonal, fit_table, fitting_origins
 from aceformer.model.settings import Settings
 
 FEWEST_BARS = 120
+NEWS_FITS = 2  # the features are freed of the news, whose effects are measured against the features
 
 
 class Trust(NamedTuple):
@@ -47,14 +48,24 @@ class Profile:
     def fit(cls, bars: Bars, count: int, shape: Architecture) -> tuple["Profile", BarFeatures]:
         """From the first `count` bars. The features are those of all the bars."""
         scaler = Scaler.fit(bars.head(count), shape.steps)
-        features = FeatureStream(scaler).extend(*arrays(bars, scaler.columns))
-        origins = fitting_origins(count, shape.horizon)
-        came, times = outcomes(features, origins, shape.horizon), features.time[origins]
-        seasonal = Seasonal.fit(scaler, features, origins, came[:, 0])
-        log_scale, news = seasonal.log_scale(scaler, features, origins), None
-        if bars.events is not None:
-            news = News.fit(bars.events, scaler, times, np.abs(came[:, 0, 0]) / np.exp(log_scale[:, 0]))
-            log_scale += news.schedule(bars.events).log_scale(scaler, times, shape.horizon)
+        origins, calendar = fitting_origins(count, shape.horizon), bars.events
+
+        def with_news(schedule: Schedule | None) -> tuple[BarFeatures, np.ndarray, Seasonal, np.ndarray, np.ndarray]:
+            features = FeatureStream(scaler, news=schedule.on_bars if schedule else None).extend(
+                *arrays(bars, scaler.columns)
+            )
+            came = outcomes(features, origins, shape.horizon)
+            stir = schedule.log_scale(features.time[origins], shape.horizon) if schedule else np.zeros(1)
+            seasonal = Seasonal.fit(scaler, features, origins, came[:, 0] / np.exp(stir))
+            return features, came, seasonal, seasonal.log_scale(scaler, features, origins), stir
+
+        news, (features, came, seasonal, log_scale, stir) = None, with_news(None)
+        if calendar is not None:
+            for _ in range(NEWS_FITS):
+                high, low = came[:, 1:, 0].T / np.exp(log_scale[:, 0])
+                news = News.fit(calendar, scaler, features.time[origins], np.fmax(high, 0) - np.fmin(low, 0))
+                features, came, seasonal, log_scale, stir = with_news(news.schedule(calendar, scaler))
+        log_scale += stir
         effects = Effects.fit(features, origins, np.abs(came[:, 0]) / np.exp(log_scale))
         table = fit_table(came, log_scale + effects.log_scale(features, origins))
         last = bars.table.index[count - 1], float(bars.table["close"].iloc[count - 1])
@@ -64,7 +75,9 @@ class Profile:
         return replace(self, share=trust.share, factors=tuple(trust))  # type: ignore[arg-type]
 
     def sampler(self, settings: Settings, calendar: Calendar | None = None) -> Sampler:
-        return Sampler(settings, self, self.news.schedule(calendar) if self.news and calendar is not None else None)
+        if self.news and calendar is not None:
+            return Sampler(settings, self, self.news.schedule(calendar, self.scaler))
+        return Sampler(settings, self)
 
     def pack(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The header's entries and the arrays, for a model file."""

@@ -45,7 +45,8 @@ class Sampler:
         return series_width(len(self.profile.scaler.extras))
 
     def stream(self) -> FeatureStream:
-        return FeatureStream(self.profile.scaler, keep=self.settings.shape.length)
+        news = self.schedule.on_bars if self.schedule else None
+        return FeatureStream(self.profile.scaler, self.settings.shape.length, news)
 
     def samples(self, features: BarFeatures, origins: np.ndarray, device: Device) -> np.ndarray:
         samples = np.zeros((len(origins), self.network.sample_size), np.float32)
@@ -77,7 +78,7 @@ class Sampler:
         if share < 1:
             log_scale += (1 - share) * profile.seasonal.log_scale(profile.scaler, features, origins)
         if self.schedule:
-            log_scale += self.schedule.log_scale(profile.scaler, features.time[origins - features.first], horizon)
+            log_scale += self.schedule.log_scale(features.time[origins - features.first], horizon)
         return log_scale + profile.effects.log_scale(features, origins)
 
     def add_targets(self, samples: np.ndarray, features: BarFeatures, origins: np.ndarray) -> np.ndarray:
