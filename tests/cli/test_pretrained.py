@@ -117,3 +117,15 @@ def test_inspect_names_a_damaged_model_and_does_not_read_it_as_bars(command):
     Path("cut.safetensors").write_bytes(PLAIN.read_bytes()[:-1])
     code, _, err = command("inspect cut.safetensors")
     assert code == 2 and "damaged" in err
+
+
+def test_an_online_run_resumes_to_the_same_bytes_and_only_with_the_same_model(command):
+    line = "study-online bars.csv --pretrained --buffer 50 --out"
+    assert command(f"{line} whole")[0] == command(f"{line} parts --to {BARS.index[270].isoformat()}")[0] == 0
+    shipped().save("mine")
+    for other, words in (("--model mine", "started with --pretrained"), ("--pretrained --horizon 3", "--horizon 5")):
+        code, _, err = command(f"{line.replace('--pretrained', other)} parts --resume")
+        assert code == 2 and words in err
+    assert "Resuming after" in command(f"{line} parts --resume")[2]
+    for name in ("forecasts.csv", "trades.csv", "model.safetensors", "signal.json"):
+        assert Path("parts", name).read_bytes() == Path("whole", name).read_bytes()

@@ -213,13 +213,13 @@ def test_ctrl_c_in_a_replay_writes_a_report_but_no_signal_to_trade_on(home, tmp_
     assert (tmp_path / "report.html").exists() and not (tmp_path / "signal.json").exists()
 
 
-@pytest.mark.parametrize(("room", "name"), [(40_000, "forecasts.bin"), (130_000, "checkpoint.safetensors")])
+@pytest.mark.parametrize(("room", "name"), [(60_000, "forecasts.bin"), (130_000, "checkpoint.safetensors")])
 def test_a_full_disk_is_a_clear_error_and_keeps_the_checkpoint(room, name, home, tmp_path, capsys):
     assert run(line(home, tmp_path, "--to", BARS.index[450])) == 0
     before, limits = (tmp_path / "state/checkpoint.safetensors").read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))  # writes past this size fail, as on a full disk
     try:
-        code = run(line(home, tmp_path, "--resume"))
+        code = run(line(home, tmp_path, "--resume", "--to", BARS.index[480]))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert code == 2 and f"Cannot write {tmp_path / 'state' / name}" in capsys.readouterr().err

@@ -5,7 +5,9 @@ import pytest
 
 import aceformer
 from aceformer.model.model import PRETRAINED
-from tests.model.series import autoregressive, closes, noise, random_walk, sines
+from tests.model.series import autoregressive, closes, market, noise, prices, random_walk, scrambled_after, sines
+
+BRIEF = {"epochs": 3, "batch_size": 16}
 
 
 def linear_regression_error(frame, trained=3200, lags=25, horizon=5):
@@ -26,25 +28,26 @@ def coverage(result):
     return known["actual"].between(known["q05"], known["q95"]).mean()
 
 
-@pytest.fixture(
-    params=[
-        pytest.param((None, 5), id="scratch"),
-        pytest.param((PRETRAINED, 4), id="pretrained"),
-        pytest.param((None, None), id="scratch-defaults", marks=pytest.mark.slow),
-        pytest.param((PRETRAINED, None), id="pretrained-defaults", marks=pytest.mark.slow),
-    ]
-)
+@pytest.fixture(params=[None, PRETRAINED], ids=["scratch", "pretrained"])
 def trained_and_tested(request, device):
-    base, epochs = request.param
-
     def run(frame, **settings):
-        model = aceformer.train(frame, from_scratch=base is None, **{"epochs": epochs} | settings)
-        assert model.training.base == base
+        model = aceformer.train(frame, from_scratch=request.param is None, **settings)
+        assert model.training.base == request.param
         return aceformer.test(frame, model, costs=aceformer.Costs(fee=0.0002))
 
     return run
 
 
+def against_no_change(result):
+    return result.summary["comparisons"]["no_change"]["squared"]["ratio"]
+
+
+@pytest.mark.parametrize(("series", "ratio"), [(sines, 0.5), (autoregressive, 0.8)])
+def test_a_few_epochs_find_a_planted_pattern(series, ratio, trained_and_tested):
+    assert against_no_change(trained_and_tested(series(1500), **BRIEF)) < ratio
+
+
+@pytest.mark.slow
 def test_it_learns_two_sines_in_noise(trained_and_tested):
     frame = sines()
     result = trained_and_tested(frame)
@@ -52,6 +55,7 @@ def test_it_learns_two_sines_in_noise(trained_and_tested):
     assert 0.86 < coverage(result) < 0.94
 
 
+@pytest.mark.slow
 def test_it_learns_autoregressive_returns_and_profits_from_them(trained_and_tested):
     frame = autoregressive()
     result = trained_and_tested(frame)
@@ -60,18 +64,29 @@ def test_it_learns_autoregressive_returns_and_profits_from_them(trained_and_test
     assert result.summary["trading"]["net_profit"] > 0
 
 
-def test_it_finds_nothing_in_a_random_walk(trained_and_tested):
-    summary = trained_and_tested(random_walk()).summary
-    assert summary["comparisons"]["no_change"]["squared"]["ratio"] == pytest.approx(1, abs=0.02)
-    assert summary["verdict"]["claims"]["direction"]["outcome"] != "better"
+@pytest.mark.parametrize(
+    ("count", "settings"), [(1500, BRIEF), pytest.param(4000, {}, marks=pytest.mark.slow)], ids=["brief", "defaults"]
+)
+def test_it_finds_nothing_in_a_random_walk(count, settings, trained_and_tested):
+    result = trained_and_tested(random_walk(count), **settings)
+    assert against_no_change(result) == pytest.approx(1, abs=0.02)
+    assert result.summary["verdict"]["claims"]["direction"]["outcome"] != "better"
 
 
 def test_it_uses_a_feature_that_tells_the_next_return(trained_and_tested):
     hint = noise(1500, 1)
     frame = closes(0.01 * (np.roll(hint, 1) + 0.5 * noise(1500, 2)).cumsum()).assign(hint=hint)
     reading = aceformer.ReadOptions(features=("hint",))
-    summary = trained_and_tested(frame, reading=reading, horizon=1, epochs=10).summary
-    assert summary["comparisons"]["no_change"]["squared"]["ratio"] < 0.5
+    assert against_no_change(trained_and_tested(frame, reading=reading, horizon=1, **BRIEF)) < 0.5
+
+
+def test_later_bars_change_neither_the_model_nor_a_forecast(trained_and_tested):
+    frame = market(600)
+    whole, other = (
+        trained_and_tested(each, until=frame.index[499], **BRIEF) for each in (frame, scrambled_after(frame, 510))
+    )
+    assert whole.summary["training"]["best_epoch"] > 0 and whole.summary["training"] == other.summary["training"]
+    np.testing.assert_array_equal(prices(whole.forecasts[:50]), prices(other.forecasts[:50]))
 
 
 @pytest.mark.slow

@@ -6,44 +6,45 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.signal import lfilter
 
 from aceformer.model import head
-from aceformer.model.seasonal import fit_table
 from aceformer.model.validation import Validation
 
 SEED = 0  # any other must do as well
 EPOCHS = 12
 
 
-def paths(moves):
-    """[windows, OUTCOMES, 1]: one bar's close, high and low."""
-    wicks = np.abs(np.random.default_rng(1).standard_normal((2, len(moves)))) * np.abs(moves).mean() / 4
-    return np.stack([moves, moves.clip(min=0) + wicks[0], moves.clip(max=0) - wicks[1]], axis=1)[..., None]
+def luck(count, seed):
+    """[count, OUTCOMES]: outcomes that have the quantiles of the usual table."""
+    levels, table = np.random.default_rng([seed, 1]).random((3, count)), head.usual_table(1)[:, 0]
+    order = np.argsort(head.LEVEL)
+    rows = [order[head.OUTCOME[order] == outcome] for outcome in range(3)]
+    return np.column_stack([np.interp(x, head.LEVEL[own], table[own]) for x, own in zip(levels, rows, strict=True)])
 
 
-def judged(point, log_scale, moves, start=0.0):
-    """The seasonal model knows the outcomes' quantiles, and the network adds `log_scale` to their mean size."""
-    count, outcomes = len(moves), paths(moves)
-    seasonal = np.full((count, 1), np.log(np.abs(moves).mean()))
-    tables, times = np.tile(fit_table(outcomes, seasonal), (count, 1, 1)), np.arange(count)[:, None] + np.arange(2)
-    output = np.stack([point, *[log_scale + seasonal[:, 0]] * (head.ROWS - 1)], axis=1)[..., None]
-    return Validation(times, outcomes[:, 0], np.array([0]), outcomes, seasonal, tables).judge(output, start).trust
+def judged(point, log_scale, outcomes, start=0.0):
+    """Against a seasonal model with the usual table and a scale of one."""
+    count, outcomes = len(outcomes), outcomes[..., None]
+    tables, times = np.tile(head.usual_table(1), (count, 1, 1)), overlapping(count, 1)
+    output = np.stack([point, *[log_scale] * (head.ROWS - 1)], axis=1)[..., None]
+    validation = Validation(times, outcomes[:, 0], np.array([0]), outcomes, np.zeros((count, 1)), tables)
+    return validation.judge(output, start).trust
 
 
 def test_each_output_is_kept_as_far_as_it_is_right():
-    signal, wildness, other, luck = np.random.default_rng(0).standard_normal((4, 5000))
-    point, share = judged(2 * signal, other, signal + luck)
-    assert 0.45 < point <= 0.5 and share < 0.1
-    point, share = judged(other, wildness / 2 - 1 / 8, luck * np.exp(wildness / 2))
+    signal, wildness, other = np.random.default_rng(0).standard_normal((3, 5000))
+    point, share = judged(2 * signal, other, signal[:, None] * [1, 0.5, 0.5] + luck(5000, 0))
+    assert 0.45 < point < 0.55 and share < 0.1
+    point, share = judged(other, wildness / 2, luck(5000, 0) * np.exp(wildness / 2)[:, None])
     assert point < 0.1 and share > 0.85
 
 
 def test_a_base_loses_the_share_that_it_clearly_does_not_deserve():
-    other, luck = np.random.default_rng(0).standard_normal((2, 5000))
-    assert judged(0 * other, other, luck, start=0.8).share < 0.15
+    other = np.random.default_rng(0).standard_normal(5000)
+    assert judged(0 * other, other, luck(5000, 0), start=0.8).share < 0.15
 
 
 def test_noise_is_seldom_trusted():
-    draws = np.random.default_rng(0).standard_normal((100, 3, 300))
-    trusts = np.array([judged(0.2 * point, 0.2 * scale, moves) for point, scale, moves in draws])
+    draws = 0.2 * np.random.default_rng(0).standard_normal((100, 2, 300))
+    trusts = np.array([judged(point, scale, luck(300, seed)) for seed, (point, scale) in enumerate(draws)])
     assert (trusts > 0).mean() < 0.1
 
 

@@ -28,8 +28,9 @@ def write(kept):
     bars = market(400).drop(columns="mood").round(4)
     kept.mkdir(parents=True)
     bars.to_csv(kept / "bars.csv")
-    small = QUICK.changed(width=16, feed_forward=16, heads=2, epochs=15)
-    aceformer.train(bars[:350], holdout=0, **small.flat()).save(kept / "model.safetensors")
+    small = QUICK.changed(width=8, feed_forward=8, heads=2, epochs=15)
+    both = {"own": bars[:350], "other": market(350, seed=1).drop(columns="mood")}  # so the state holds a fitted copy
+    aceformer.train(both, holdout=0, from_scratch=True, **small.flat()).save(kept / "model.safetensors")
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder)
         assert command(kept, out, "--to", bars.index[379]) == 0

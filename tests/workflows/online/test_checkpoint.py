@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import aceformer
 from aceformer.model import container
-from aceformer.workflows.online.checkpoint import FORMAT, KIND
+from aceformer.workflows.online.checkpoint import FORMAT, KIND, read_checkpoint
+from tests.model.series import TINY, random_walk
 from tests.workflows.online.released import FILES, command
 
 KEPT = FILES / "format1"
@@ -20,16 +22,48 @@ def out(tmp_path, device):
     return tmp_path
 
 
-def test_released_state_resumes_to_the_results_it_gave_then(out, capsys):
-    assert command(KEPT, out, "--resume") == 0
+@pytest.mark.parametrize("kept", [KEPT, FILES / "format2"], ids=["format1", "format2"])
+def test_released_state_resumes_to_the_results_it_gave_then(kept, tmp_path, device, capsys):
+    out = shutil.copytree(kept / "state", tmp_path / "state").parent
+    assert command(kept, out, "--resume") == 0
     assert "Resuming after" in capsys.readouterr().err
-    now, then = (pd.read_csv(folder / "forecasts.csv", index_col="time") for folder in (out, KEPT))
+    now, then = (pd.read_csv(folder / "forecasts.csv", index_col="time") for folder in (out, kept))
     assert now[:90].equals(then[:90])  # from the journal
     np.testing.assert_allclose(now, then, rtol=2e-5)
     assert abs(then["forecast"] / then["close"] - 1)[90:].max() > 1e-3  # the network's part is not too small to see
-    now, then = (pd.read_csv(folder / "equity.csv")["equity"] for folder in (out, KEPT))
+    now, then = (pd.read_csv(folder / "equity.csv")["equity"] for folder in (out, kept))
     np.testing.assert_allclose(now, then, rtol=1e-4)
     assert then[:30].nunique() > 5
+
+
+def test_a_general_model_resumes_from_its_fitted_copy(tmp_path, device, capsys):
+    shutil.copytree(FILES / "format2/state", tmp_path / "state")
+    (tmp_path / "state/fitted.safetensors").write_bytes((FILES / "format2/state/fitted.safetensors").read_bytes()[:-1])
+    assert command(FILES / "format2", tmp_path, "--resume") == 2
+    assert "fitted.safetensors is damaged" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_another_instruments_model_is_refused_though_both_kept_the_untrained_network(version, tmp_path, device, capsys):
+    """files/untrained1 holds a run of version 0.1.0, its model, and that of another random walk on the same dates."""
+    kept, out = shutil.copytree(FILES / "untrained1", tmp_path / "kept"), tmp_path / "kept"
+    if version == 2:
+        out = tmp_path / "out"
+        for seed, name in enumerate(("model", "other")):
+            model = aceformer.train(random_walk(200, seed).round(4), holdout=0, **TINY.changed(epochs=1).flat())
+            model.save(kept / f"{name}.safetensors")
+        assert command(kept, out, "--to", random_walk(210).index[-1]) == 0
+    own, other = (aceformer.load_model(kept / f"{name}.safetensors") for name in ("model", "other"))
+    assert (own.weights == other.weights).all() and own.last_time == other.last_time
+    assert read_checkpoint(out / "state")[0]["format"] == version
+
+    before = {path: path.read_bytes() for path in (out / "state").glob("*.*")}
+    assert command(kept, out, "--resume", "--model", kept / "other.safetensors") == 2
+    assert "another --model" in capsys.readouterr().err and before == {path: path.read_bytes() for path in before}
+    assert command(kept, out, "--resume") == 0 and "Resuming after" in capsys.readouterr().err
+    # The checkpoint is now of the newest format, whichever it began in.
+    assert command(kept, out, "--resume", "--model", kept / "other.safetensors") == 2
+    assert command(kept, out, "--resume") == 0
 
 
 @pytest.mark.parametrize("name", ["checkpoint.safetensors", "bars.bin", "forecasts.bin"])

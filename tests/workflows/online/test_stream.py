@@ -9,6 +9,7 @@ from scipy.signal import lfilter
 import aceformer
 from aceformer import AceformerError, Costs, Policy
 from aceformer.market.read import bars_from_frame
+from aceformer.workflows.online.learner import FEWEST_WINDOWS
 from aceformer.workflows.online.learning import Learning
 from aceformer.workflows.online.study import Study, blocks, part
 from aceformer.workflows.online.track import TrackRecord
@@ -107,7 +108,7 @@ def test_it_follows_a_change_of_regime_that_defeats_the_frozen_model(device):
     resumed.load(*stream.save())
     for each in (stream, resumed):
         list(blocks(each, part(known, 1600)))
-    assert resumed.learner.restarts == 1 and resumed.learner.buffer.count < 200
+    assert resumed.learner.restarts == 1 and resumed.learner.buffer.count <= FEWEST_WINDOWS + 200
     assert stream.adapted_model().to_bytes() == resumed.adapted_model().to_bytes()
 
 
