@@ -46,9 +46,10 @@ def test_a_general_model_resumes_from_its_fitted_copy(tmp_path, device, capsys):
 @pytest.mark.parametrize("version", [1, 2])
 def test_another_instruments_model_is_refused_though_both_kept_the_untrained_network(version, tmp_path, device, capsys):
     """files/untrained1 holds a run of version 0.1.0, its model, and that of another random walk on the same dates."""
-    kept, out = shutil.copytree(FILES / "untrained1", tmp_path / "kept"), tmp_path / "kept"
-    if version == 2:
-        out = tmp_path / "out"
+    kept, out = shutil.copytree(FILES / "untrained1", tmp_path / "kept"), tmp_path / "out"
+    if version == 1:
+        shutil.copytree(kept / "state", out / "state")
+    else:
         for seed, name in enumerate(("model", "other")):
             model = aceformer.train(random_walk(200, seed).round(4), holdout=0, **TINY.changed(epochs=1).flat())
             model.save(kept / f"{name}.safetensors")
