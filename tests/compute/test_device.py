@@ -116,7 +116,7 @@ def test_the_trial_builds_all_that_a_default_run_needs(runtime, monkeypatch):
     fresh = Runtime(runtime.device)
     trial.try_device(fresh)
     monkeypatch.setattr(fresh, "_build", lambda *_: pytest.fail("another program was needed"))
-    model = fit(market_bars(300), Settings.of(epochs=1), Device(fresh))
+    model = fit([market_bars(300)], Settings.of(epochs=1), Device(fresh))
     assert model.training.epochs == 1
 
 

@@ -70,5 +70,6 @@ def test_the_page_draws_offline(browser, tmp_path, width):
     page.close()
 
 
+@pytest.mark.slow
 def test_100_000_bars_stay_under_10_mb(tmp_path):
     assert write_report(tmp_path, 100_000).stat().st_size < 10e6
