@@ -37,7 +37,9 @@ class Workload:
         return loaded_engine(device, self.network, self.config, self.weights, self.samples)
 
 
-def loaded_engine(device: Device, graph: Graph, config: EngineConfig, weights: np.ndarray, samples: np.ndarray) -> Engine:
+def loaded_engine(
+    device: Device, graph: Graph, config: EngineConfig, weights: np.ndarray, samples: np.ndarray
+) -> Engine:
     engine = device.engine(graph, config)
     engine.load(State.fresh(weights))
     engine.store_samples(0, samples)

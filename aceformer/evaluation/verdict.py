@@ -159,6 +159,8 @@ def learning_claim(scores: Figures, comparison: Figures) -> Claim:
         f"Pinball loss is {against(pinball['ratio'], 'below', 'above')} the frozen model's, "
         f"and squared error {against(comparison['squared']['ratio'], 'below', 'above')} it."
     )
+    if pinball["ratio"] == 1:
+        detail = "Every forecast is the frozen model's: the learner was off, or never clearly did better."
     return Claim("learning", pinball["p_better"], words, "no clear effect", detail, pinball["p_worse"], words)
 
 

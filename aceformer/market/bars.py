@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from aceformer.market.events import Calendar
+from aceformer.market.opening import OpeningTimes
 
 COMPLETE = 0.8  # the share of bars that must have a volume for it to be used
 
@@ -25,6 +26,7 @@ class Bars:
     extras: tuple[str, ...] = ()  # --feature columns and --context closes; NaN until their first value is known
     warnings: tuple[str, ...] = ()
     events: Calendar | None = None  # scheduled news, from before the first bar to after the last
+    opening: OpeningTimes | None = None  # how the source's stamps became these times, if its bars are these
 
     def __len__(self) -> int:
         return len(self.table)

@@ -1,6 +1,7 @@
 """A reading to finished bars, with the other instruments and the scheduled news joined on."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -53,7 +54,8 @@ class Joiner:
                 warnings.append(f"Context {stem} ends at {last}, long before the data. Its last close is carried on.")
         if events := self._calendar(utc, length >= DAY):
             warnings += events.warnings
-        return to_bars(rows, length, name, utc, tuple(warnings), events)
+        opening = reading.parser.opening if reading.builder.step == length else None
+        return replace(to_bars(rows, length, name, utc, tuple(warnings), events), opening=opening)
 
     def _read_context(self, position: int, tick_length: int, data_utc: bool) -> tuple[Reading, Context]:
         other, schema = self._others[position][1], price_schema(OF_CONTEXT)

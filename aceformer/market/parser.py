@@ -53,11 +53,11 @@ class RowParser:
         self._unreported = [role for role in VOLUMES if role in opening and (opening[role] == NO_VOLUME).all()]
         self._unused = [role for role in self._unreported if self._never_reported(source, role)]
         self._unused += ["open", "high", "low", "spread", *QUOTES] if self.ticks else []
-        self._opening = None
+        self.opening = None
         if not self.ticks and self.opening_rows:
             stamped = options.stamped or ("close" if self.columns.closing else None)
             local = sample["time"] + sample["offset"]
-            self._opening = OpeningTimes(
+            self.opening = OpeningTimes(
                 local, self.utc, self._local_times(source), stamped, has_dates_alone(head), notes
             )
         for warning in () if options.columns else self.columns.passed_over():
@@ -92,8 +92,8 @@ class RowParser:
             for role in rows.keys() & {*PRICES, *QUOTES}:
                 rows[role] = np.where(rows[role] < NO_PRICE, rows[role] / self._unit, np.nan)
         offsets = rows.pop("offset")
-        if self._opening:
-            rows["time"], rows["early"] = self._opening.of(rows["time"], offsets)
+        if self.opening:
+            rows["time"], rows["early"] = self.opening.of(rows["time"], offsets)
         rows["close"] = rows.pop(self.price)
         rows = _with_aids_applied(rows, self._adjusted)
         empty = np.isnan(rows["close"])

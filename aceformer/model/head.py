@@ -22,6 +22,7 @@ POINT, SPREADS, ROWS = 0, slice(1, None), 10
 POINT_WEIGHT = 0.25  # of the point's Huber loss, beside the pinball loss
 HUBER = 2.0  # in volatilities
 LARGEST_RETURN = 20.0  # keeps exp() finite
+NARROWEST = 0.1  # of a usual gap: where prices move in coarse steps, an instrument's own can be zero
 
 OUTWARDS = (0.50, 0.75, 0.90, 0.95, 0.99)
 CHAINS = {  # each outcome's quantiles on one side, from the median outwards
@@ -52,10 +53,15 @@ def blended_table(own: np.ndarray, share: float) -> np.ndarray:
 
     Its drift and skew stay its own, since the network cannot learn those.
     """
-    widths = (own - own[..., MIRROR, :]) / 2
-    table = own + share * (usual_table(own.shape[-1]).astype(own.dtype) - widths)
-    for (_, side), chain in CHAINS.items():  # a skew can be larger than the usual widths
-        table[..., chain, :] = side * np.maximum.accumulate(side * table[..., chain, :], axis=-2)
+    table, usual = own.copy(), usual_table(own.shape[-1]).astype(own.dtype)
+    for (_, side), chain in CHAINS.items():
+        mine, other, common = (side * x[..., chain, :] for x in (own, -own[..., MIRROR, :], usual))
+        median = mine[..., :1, :] + share * (common - (mine + other) / 2)[..., :1, :]
+        # Beyond the median the gaps are blended by ratio, as the spreads stretch them, so that none can go negative.
+        gap, width, wanted = (np.diff(x, axis=-2) for x in (mine, (mine + other) / 2, common))
+        blended = np.maximum(width, NARROWEST * share * wanted) ** (1 - share) * wanted**share
+        gaps = blended * (gap + 1e-9) / (width + 1e-9)
+        table[..., chain, :] = side * np.concatenate([median, gaps], axis=-2).cumsum(axis=-2)
     return table
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from aceformer.arguments import check_arguments
 from aceformer.compute.graph import Graph, named_views
 from aceformer.errors import AceformerError
 from aceformer.files import write_atomically
@@ -83,6 +84,11 @@ class Model:
         seasonal = (1 - nearest["share"]) * (min(bars / SEASONED_BARS, 1) if nearest["share"] else 1)
         return Trust(nearest["point"] if nearest["length"] == timeframe else 0.0, 1 - seasonal)
 
+    def seen_until(self, bars: Bars) -> pd.Timestamp:
+        """The opening time of the last of these bars that it may have learnt from. Its own last can hold finer ones."""
+        finest = min((known["length"] for known in self.training.timeframes.values()), default=0)
+        return self.last_time + pd.Timedelta(0 if self.profile else max(finest - bars.timeframe.value, 0))
+
     def fitted(self, bars: Bars, count: int) -> "Model":
         """The model for these bars. A general one gets a profile, fitted on the first `count` of them."""
         self.check(bars)
@@ -93,7 +99,9 @@ class Model:
         profile = Profile.fit(bars.head(count), count, self.settings.shape)[0]
         profile = replace(profile, table=head.straightened(profile.table, min(count / SEASONED_BARS, 1)))
         profile = profile.trusting(self.trust(bars.timeframe.value, count))
-        model = replace(self, profile=profile, extras=bars.extras, last_time=max(self.last_time, profile.last_time))
+        model = replace(
+            self, profile=profile, extras=bars.extras, last_time=max(self.seen_until(bars), profile.last_time)
+        )
         if bars.extras == self.extras:
             return model
         # The network was trained without these extras, and gives them no weight. The profile's effects use them.
@@ -172,6 +180,7 @@ class Model:
 
     def save(self, path: Path | str) -> None:
         """Write the model file. If that fails, an older file at `path` stays whole."""
+        check_arguments(self.save, locals())
         write_atomically(Path(path), self.to_bytes())
 
     def to_bytes(self) -> bytes:

@@ -49,7 +49,7 @@ def fit(
     """Train on all the bars, from the weights of `base` where that is sound. One instrument gives a model with its
     profile, and several give a general one. A `checkpoint` is written after each epoch, and `resume` goes on from it.
     """
-    last_time = max((bars.table.index[-1] for bars in instruments if len(bars)), default=pd.Timestamp.min)
+    last_time = _last_time(instruments)
     base, notes = usable_base(base, settings, last_time)
     if base:
         settings, last_time = settings.changed(padding=base.settings.shape.steps), max(last_time, base.last_time)
@@ -201,6 +201,13 @@ class Trainer:
                 f"Training diverged in epoch {record.epochs + 1}: the loss became {loss:.3g}. "
                 f"Give a --learning-rate well below {self.settings.learning_rate:g}."
             )
+
+
+def _last_time(instruments: Sequence[Bars]) -> pd.Timestamp:
+    """The opening time of the last bar, counted in the finest time frame: a day's bar holds all its hours."""
+    finest = min(bars.timeframe for bars in instruments)
+    ends = (bars.table.index[-1] + (bars.timeframe - finest) for bars in instruments if len(bars))
+    return max(ends, default=pd.Timestamp.min)
 
 
 def _trusting(record: Training, judged: dict[int, Judgement]) -> Training:

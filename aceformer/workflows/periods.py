@@ -63,14 +63,14 @@ def first_origin(model: Model, bars: Bars, start: Time | None) -> int:
     elif model.name == PRETRAINED and not model.profile:
         first = len(training_bars(bars))
     else:
-        first = times.searchsorted(model.last_time, "right")
+        first = times.searchsorted(model.seen_until(bars), "right")
     return max(int(first), shape.window - 1 if model.profile else fewest_profile_bars(shape))
 
 
 def period_of(model: Model, bars: Bars, origins: np.ndarray) -> Period:
     times, first = bars.table.index, int(origins[0])
     trained = int(times.searchsorted(model.profile.last_time, "right")) if model.profile else first
-    return Period(origins, trained, in_sample=bool(times[first] <= model.last_time))
+    return Period(origins, trained, in_sample=bool(times[first] <= model.seen_until(bars)))
 
 
 def forecast_period(model: Model, bars: Bars, start: Time | None = None, end: Time | None = None) -> Period:

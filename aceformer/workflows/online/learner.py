@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from aceformer.compute.device import Device
-from aceformer.compute.engine import EngineConfig, State
+from aceformer.compute.engine import Engine, EngineConfig, State
 from aceformer.model import head
 from aceformer.model.model import Model
 from aceformer.model.sampling import Features, Sampling, chunks
 from aceformer.progress import Progress
 from aceformer.workflows.online.buffer import ReplayBuffer
+from aceformer.workflows.online.contest import Contest
 from aceformer.workflows.online.learning import Learning
 from aceformer.workflows.online.track import TrackRecord
 
@@ -34,7 +35,13 @@ class Learner:
     average: np.ndarray
 
     def __init__(
-        self, model: Model, sampler: Sampling, device: Device, learning: Learning, series: tuple[int, int]
+        self,
+        model: Model,
+        sampler: Sampling,
+        device: Device,
+        learning: Learning,
+        series: tuple[int, int],
+        frozen: Engine,
     ) -> None:
         settings, capacity = model.settings, buffer_capacity(sampler, learning)
         self.sampler, self.learning = sampler, learning
@@ -44,6 +51,8 @@ class Learner:
         self.forecasting = device.engine(sampler.network, EngineConfig(settings.seed, 1, series=series))
         self.buffer = ReplayBuffer(self.training, sampler, capacity)
         self.record, self.restarts = TrackRecord(settings.shape.horizon), 0
+        pooled = model.training.base is not None or model.training.instruments > 1
+        self.frozen, self.contest = frozen, Contest(settings.shape.horizon) if pooled else None
         weights = model.trusted_weights()
         self._settle(State.fresh(weights), weights)
 
@@ -60,13 +69,22 @@ class Learner:
         output = self.forecasting.infer(sample)
         self.point = output[0, head.POINT, : self.sampler.settings.shape.horizon].copy()
         output[:, head.POINT] *= np.float32(self.record.factor)
-        return output
+        if self.contest:
+            self.outputs = np.concatenate([output, self.frozen.infer(sample)])
+        return output if self.leads else self.outputs[1:]
+
+    @property
+    def leads(self) -> bool:
+        """Whether the forecasts are the learner's, and not the frozen model's."""
+        return self.contest is None or self.contest.learner_leads
 
     def learn(self, sample: np.ndarray, features: Features, origin: int) -> str:
         """Learn what the bar `origin` has revealed, after its forecast. Gives the reason if the update was undone."""
         horizon = self.sampler.settings.shape.horizon
         self.buffer.add(sample, features, origin)
         self.record.add(self.point, self.sampler.outcomes(features, np.array([max(origin - horizon, 0)]))[0])
+        if self.contest:
+            self.contest.add(self.outputs, self.sampler.network, self.buffer.probes[-1] if self.buffer.probes else None)
         if self.record.has_turned:
             self._restart()
         if origin % self.learning.update_every or self.buffer.count < min(FEWEST_WINDOWS, self.buffer.capacity):
@@ -82,13 +100,16 @@ class Learner:
         return ""
 
     def weights(self) -> np.ndarray:
-        """The weights that the next forecast would use, with the point's factor in the head."""
+        """The weights that its next forecast would use, with the point's factor in the head."""
         return self._shrunk(self.average, self.record.factor)
 
     def save(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        counts = {"step": self.state.step, "restarts": self.restarts, "windows": self.buffer.count}
+        counts: dict = {"step": self.state.step, "restarts": self.restarts, "windows": self.buffer.count}
         vectors = {name: getattr(self.state, name) for name in ("weights", "first_moment", "second_moment")}
-        return counts | {"record": asdict(self.record)}, vectors | {"average": self.average}
+        header, arrays = counts | {"record": asdict(self.record)}, vectors | {"average": self.average}
+        if self.contest:
+            header["contest"], arrays["contest"] = self.contest.save()
+        return header, arrays
 
     def load(self, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
         """After `review` has filled the buffer again."""
@@ -96,12 +117,16 @@ class Learner:
         self._settle(state, arrays["average"])
         self.record, self.restarts = TrackRecord(**header["record"]), header["restarts"]
         self.buffer.keep_newest(header["windows"])
+        if self.contest:
+            self.contest = Contest(self.contest.horizon, **header["contest"], waiting=list(arrays["contest"]))
 
     def _restart(self) -> None:
         """Go back to forecasting no change, and forget the windows that would teach the old market again."""
         self._settle(replace(self.state, weights=self._shrunk(self.state.weights, 0)), self._shrunk(self.average, 0))
         self.record, self.restarts = self.record.wiped(), self.restarts + 1
         self.buffer.keep_newest(FEWEST_WINDOWS)
+        if self.contest:
+            self.contest.concede()
 
     def _shrunk(self, weights: np.ndarray, point_factor: float) -> np.ndarray:
         return head.shrunk(self.sampler.network, weights, point_factor)

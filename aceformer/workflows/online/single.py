@@ -37,7 +37,7 @@ class BarReader:
 
     def __init__(self, past: Bars, inputs: tuple[str, ...], points: float = 1.0) -> None:
         """`inputs` are the columns that the model reads, and `points` is the past bars' `points_per_unit`."""
-        table, self.points = past.table, points
+        table, self.points, self.opening = past.table, points, past.opening
         self.inputs, self.utc, self.timeframe, self.time = inputs, past.utc, past.timeframe, table.index[-1].value
         needed = [name for name in table if name in (*inputs, *PRICES, "spread")]
         self.keys = {name: name.removeprefix(CONTEXT).lower() for name in needed}
@@ -98,6 +98,9 @@ class BarReader:
             raise AceformerError("A bar needs its opening time: a datetime, ISO text or epoch seconds under 'time'.")
         if time.tz and not self.utc:
             raise AceformerError("The bar's time has a UTC offset, but those of the past bars have none.")
+        if self.opening:
+            offset = pd.Timedelta(time.utcoffset() or 0).value
+            time = pd.Timestamp(self.opening.of(np.array([time.value]), np.array([offset]))[0][0])
         if time.value <= self.time:
             raise AceformerError(f"The bar of {time} is not after the last one, of {pd.Timestamp(self.time)}.")
         if time.value < period_end(np.array([self.time]), self.timeframe.value)[0] - self.timeframe.value // 4:

@@ -59,7 +59,9 @@ class OnlineStream:
         series = (ring, self.sampler.series_width) if shape.history else (0, 0)
         self.frozen = device.engine(self.sampler.network, EngineConfig(model.settings.seed, series=series))
         self.frozen.load(State.fresh(model.trusted_weights()))
-        self.learner = Learner(model, self.sampler, device, learning, series) if learning.learning_rate else None
+        self.learner = None
+        if learning.learning_rate:
+            self.learner = Learner(model, self.sampler, device, learning, series, self.frozen)
         self.features = self.sampler.stream()
         known = self._observe(*columns_of(past, columns))
         if self.learner:
@@ -102,11 +104,12 @@ class OnlineStream:
         model = self.model
         if not self.learner:
             return model
-        profile = replace(model.instrument, factors=(1.0, 1.0))  # the learner's weights hold them
+        profile = replace(model.instrument, factors=(1.0, 1.0))  # the weights hold them
         time = pd.Timestamp(self.last_time)
         if time > profile.last_time:
             profile = replace(profile, last_time=time, last_close=self.last_close)
-        return replace(model, weights=self.learner.weights(), profile=profile, last_time=max(model.last_time, time))
+        weights = self.learner.weights() if self.learner.leads else model.trusted_weights()
+        return replace(model, weights=weights, profile=profile, last_time=max(model.last_time, time))
 
     def save(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """What a new stream over the same past bars must `load` to go on from here."""

@@ -110,7 +110,7 @@ def conclude(
     online = {f"online_{name}": value for name, value in asdict(study.learning).items()}
     if learner := stream.learner:
         online |= {"online_updates": learner.state.step, "online_restarts": learner.restarts}
-        online |= {"online_point_factor": learner.record.factor}
+        online |= {"online_point_factor": learner.record.factor, "online_learner_leads": learner.leads}
     run = replace(run, command="study-online", settings={**run.settings, **online}, frozen=frozen, rollbacks=rollbacks)
     result = assess(bars, own, trained_bars=period.trained_bars, costs=study.costs, policy=study.policy, run=run)
     return OnlineAssessment(**vars(result), model=adapted, _signal=signal)

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import aceformer
+from aceformer.market.read import bars_from_frame
+from tests.model.series import random_walk
 from tests.workflows.online.released import FILES
 
 pytestmark = pytest.mark.filterwarnings("ignore:Only", "ignore:The spread")
@@ -60,3 +62,19 @@ def test_a_spread_of_unknown_unit_and_a_row_named_by_its_number_are_refused(devi
         stream.step(table.iloc[FIRST])
     with pytest.raises(aceformer.AceformerError, match="needs its opening time"):
         stream.step(table.iloc[FIRST].drop("time"))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("times", "stamped"),
+    [
+        (pd.date_range("2021-01-04", periods=152, freq="B", tz="Asia/Tokyo"), None),
+        (pd.date_range("2021-01-04 01:00", periods=152, freq="h"), "close"),
+    ],
+    ids=["east of UTC", "closing times"],
+)
+def test_a_bars_time_is_read_as_the_past_bars_were(times, stamped, device):
+    frame, reading = random_walk(152).set_axis(times.rename("time")), aceformer.ReadOptions(stamped=stamped)
+    stream = aceformer.Stream(frame[:150], pretrained=True, learning_rate=0, reading=reading)
+    streamed = [stream.step(bar).time for _, bar in frame[150:].iterrows()]
+    assert streamed == list(bars_from_frame(frame, reading).table.index[150:])
