@@ -10,6 +10,7 @@ from aceformer import AceformerError, ReadOptions
 from aceformer.market.read import bars_from_frame
 from aceformer.model.base import pretrained, shipped
 from aceformer.model.model import PRETRAINED
+from aceformer.workflows.online import contest
 from tests.model.series import assert_uncrossed, closes, market, noise, prices, scrambled_after, widths
 
 pytestmark = [pytest.mark.usefixtures("device"), pytest.mark.filterwarnings("ignore:Only", "ignore:The input")]
@@ -81,12 +82,14 @@ def test_predict_equals_a_test_that_was_fitted_on_the_same_bars(run):
     np.testing.assert_array_equal(prices(aceformer.predict(BARS[:CUT], **run[1])), prices(tested[:5]))
 
 
-def test_learning_online_never_looks_ahead():
+def test_learning_online_never_looks_ahead(monkeypatch):
+    monkeypatch.setattr(contest, "CLEAR", -1e9)  # so that the forecasts are the learner's
+    monkeypatch.setattr(contest, "BEHIND", 1e9)
     options = {"pretrained": True, "start": BARS.index[FIRST], "buffer": 50, "reading": READINGS["inputs"]}
     whole, other = (aceformer.study_online(each, **options) for each in (BARS, scrambled_after(BARS, CUT)))
     rows = 5 * (CUT - FIRST)
     np.testing.assert_array_equal(prices(whole.forecasts[:rows]), prices(other.forecasts[:rows]))
-    assert whole.summary["settings"]["online_updates"] > 10 and whole.summary["rollbacks"] == []
+    assert whole.summary["scores"]["model"] != whole.summary["scores"]["frozen"] and whole.summary["rollbacks"] == []
 
 
 def test_a_shorter_horizon_gives_the_first_steps_of_a_longer():
@@ -142,7 +145,9 @@ def test_a_direction_is_given_only_in_a_time_frame_that_validated_one():
 
 def test_no_quantiles_cross_in_a_market_that_crashes_and_never_soars():
     crashes = np.random.default_rng(1).random(2500) < 0.02
-    assert_uncrossed(aceformer.predict(closes((0.003 * noise(2500, 0) - 0.03 * crashes).cumsum()), pretrained=True))
+    forecasts = aceformer.predict(closes((0.003 * noise(2500, 0) - 0.03 * crashes).cumsum()), pretrained=True)
+    assert_uncrossed(forecasts)
+    assert (forecasts["q99"] > forecasts["q95"]).all() and (forecasts["high_q99"] > forecasts["high_q95"]).all()
 
 
 def test_the_units_of_price_and_volume_do_not_matter():
