@@ -13,6 +13,7 @@ import numpy as np
 
 from aceformer.evaluation.baselines import LABELS
 from aceformer.evaluation.significance import FEWEST_HORIZONS, LEVEL, enough_to_test, holm
+from aceformer.model.head import step_weights
 
 FEWEST_TRADES = 30
 WAITS = {
@@ -71,8 +72,9 @@ def direction_claim(scores: Figures, comparisons: Figures) -> Claim:
         return untestable
     tests = [comparisons[name]["squared"]["p_better_by_step"] for name in ("no_change", "drift") if name in comparisons]
     tests.append([step["p_covariance"] for step in scores["steps"]])  # a better guess of the drift beats both rivals
-    # To pass all is to pass the hardest, which needs no correction. Picking the best step does.
-    by_step = np.max(tests, axis=0)
+    # To pass all is to pass the hardest, which needs no correction. Picking the best step does: the steps share the
+    # error level, and the near ones get most of it, or a long horizon would hide an edge on the next bar.
+    by_step = np.max(tests, axis=0) / step_weights(len(scores["steps"]))
     best = scores["steps"][int(np.argmin(by_step))]
     if math.isnan(scores["accuracy"]):
         detail = "The model forecast no change on every bar, so it called no direction."
@@ -88,7 +90,7 @@ def direction_claim(scores: Figures, comparisons: Figures) -> Claim:
         ]
         detail += f" Its squared error is {', '.join(errors)}."
     words = f"an edge, with {_percent(1 - best['mse_ratio'])} less squared error than no-change at step {best['step']}"
-    return Claim("direction", min(1.0, float(by_step.min()) * len(by_step)), words, "no edge", detail)
+    return Claim("direction", min(1.0, float(by_step.min())), words, "no edge", detail)
 
 
 def range_claim(scores: Figures, comparisons: Figures) -> Claim:
