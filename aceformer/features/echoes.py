@@ -18,6 +18,8 @@ DECAYS = (0.9, 0.85, 0.9, 0.8)
 PRIOR = 0.5  # the weight of a usual bar in every average, which steadies those of few turns
 SKIPPED = 2  # turns on which there may be no bar, as over a weekend
 MEMORY = 27_000  # bars: three years of hours, and nothing older is read
+BLOCK = 4096  # bars at once
+SPARE = 256  # rows, so that a live bar seldom copies the memory
 
 LAGS = np.concatenate([period * np.arange(turns) for period, turns in zip(PERIODS, TURNS, strict=True)])
 FADING = np.concatenate([decay ** np.arange(turns) for decay, turns in zip(DECAYS, TURNS, strict=True)], dtype="f4")
@@ -47,22 +49,34 @@ class Echoes:
 class EchoStream:
     def __init__(self, keep: int) -> None:
         """Its results serve origins up to `keep` bars before the new ones."""
-        self.keep, self.count = MEMORY + keep, 0
+        self.keep, self.count, self.used = MEMORY + keep, 0, 0  # bars: to keep, seen, and in the arrays
         self.time, self.sizes = np.empty(0, np.int64), np.empty((0, len(SIZES)), np.float32)
         self.means = np.empty((0, len(CYCLES), len(SIZES)), np.float32)
 
-    def extend(self, times: np.ndarray, sizes: np.ndarray, block: int = 4096) -> Echoes:
+    def extend(self, times: np.ndarray, sizes: np.ndarray) -> Echoes:
         """`sizes` [bars, SIZES] are each against its running average, in logs."""
-        time, sizes, parts = np.concatenate([self.time, times]), np.concatenate([self.sizes, sizes]), [self.means]
-        for start in range(len(self.time), len(time), block):
-            own = np.arange(start, min(start + block, len(time)))
+        if self.used + len(times) > len(self.time):
+            self._make_room(len(times) + SPARE)
+        new = slice(self.used, self.used + len(times))
+        self.time[new], self.sizes[new] = times, sizes
+        self.count, self.used, time = self.count + len(times), new.stop, self.time[: new.stop]
+        for start in range(new.start, new.stop, BLOCK):
+            own = np.arange(start, min(start + BLOCK, new.stop))
             rows = _rows_at(time, time[own] - LAGS[:, None])
             weights = (FADING[:, None] * ((rows >= 0) & (rows > own - MEMORY)))[..., None]
-            sums, totals = (np.add.reduceat(x, FIRST_LAGS, dtype=np.float64) for x in (weights * sizes[rows], weights))
-            parts.append((sums / (totals + PRIOR)).swapaxes(0, 1).astype(np.float32))
-        means, self.count = np.concatenate(parts), self.count + len(times)
-        self.time, self.sizes, self.means = time[-self.keep :], sizes[-self.keep :], means[-self.keep :]
-        return Echoes(self.count - len(time), time, means)
+            terms = weights * self.sizes[rows.clip(min=0)]
+            sums, totals = (np.add.reduceat(x, FIRST_LAGS, dtype=np.float64) for x in (terms, weights))
+            self.means[own] = (sums / (totals + PRIOR)).swapaxes(0, 1)
+        return Echoes(self.count - self.used, time, self.means[: self.used])
+
+    def _make_room(self, bars: int) -> None:
+        """In new arrays, since earlier results are views of the old ones."""
+        kept = slice(max(self.used - self.keep, 0), self.used)
+        self.time, self.sizes, self.means = (
+            np.concatenate([x[kept], np.zeros((bars, *x.shape[1:]), x.dtype)])
+            for x in (self.time, self.sizes, self.means)
+        )
+        self.used -= kept.start
 
 
 def _rows_at(times: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from aceformer.market.timeframe import DAY, WEEK, period_end
+from aceformer.market.timeframe import DAY, MONTH, WEEK, period_end
 
 SLOTS_A_DAY = 48
 SLOTS = 7 * SLOTS_A_DAY
@@ -55,6 +55,9 @@ def fit_pauses(times: np.ndarray, timeframe: int) -> np.ndarray:
 
 def expected_ends(times: np.ndarray, timeframe: int, pauses: np.ndarray, steps: int) -> np.ndarray:
     """[times, 1 + steps]: when these bars close, and when the next ones should. No later bar's time is read."""
+    unbroken = times[:, None] + timeframe * np.arange(1, steps + 2)
+    if timeframe != MONTH and not pauses[week_slots(unbroken)].any():
+        return unbroken
     ends = [period_end(times, timeframe)]
     for _ in range(steps):
         wait = pauses[week_slots(ends[-1])]

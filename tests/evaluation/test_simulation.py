@@ -31,6 +31,10 @@ def test_no_skill_earns_no_claim(claim, count, horizon, runs, scenario):
     assert round(made) <= binom.ppf(0.999, runs, 0.07)
 
 
+def test_a_long_horizon_does_not_hide_an_edge_on_the_next_bar():
+    assert rate(direction, FIRST_SEED + np.arange(5), LEVEL / 3, count=3000, horizon=64, edge=0.18) >= 0.6
+
+
 @pytest.mark.parametrize(("claim", "scenario"), WITH_SKILL)
 def test_a_planted_edge_is_found_in_spite_of_holms_correction(claim, scenario):
     assert rate(claim, FIRST_SEED + np.arange(10), LEVEL / 3, count=3000, horizon=5, **scenario) >= 0.6

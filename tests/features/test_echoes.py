@@ -28,7 +28,8 @@ def ahead(found, times, origins, steps=4):
 @pytest.mark.parametrize("memory", [echoes.MEMORY, 70, 9])
 @pytest.mark.parametrize("freq", ["4h", "D"])
 def test_any_split_of_the_bars_gives_the_same_bits_even_past_the_memory(freq, memory, monkeypatch):
-    monkeypatch.setattr(echoes, "MEMORY", memory)
+    for name, value in {"MEMORY": memory, "BLOCK": 64, "SPARE": 8}.items():
+        monkeypatch.setattr(echoes, name, value)
     times, sizes, keep = weekdays(700, freq), sizes_of(700), 5
     whole = ahead(EchoStream(1).extend(times, sizes), times, np.arange(700))
     assert whole[300:, :, 0].any()
@@ -36,10 +37,10 @@ def test_any_split_of_the_bars_gives_the_same_bits_even_past_the_memory(freq, me
     for cuts in (drawn, range(500, 700), [1]):
         stream = EchoStream(keep)
         for start, stop in pairwise([0, *cuts, 700]):
-            found, origins = stream.extend(times[start:stop], sizes[start:stop], 64), np.arange(start - keep, stop)
+            found, origins = stream.extend(times[start:stop], sizes[start:stop]), np.arange(start - keep, stop)
             origins = origins[origins >= 0]
             np.testing.assert_array_equal(ahead(found, times, origins), whole[origins])
-        assert len(stream.time) <= memory + keep
+        assert len(stream.time) <= memory + keep + 8 + np.diff([0, *cuts, 700]).max()
 
 
 def test_nothing_older_than_twice_the_memory_is_heard(monkeypatch):

@@ -47,12 +47,13 @@ def test_blocks_give_the_same_bits(monkeypatch):
 
 def test_the_state_does_not_grow(monkeypatch):
     monkeypatch.setattr("aceformer.features.echoes.MEMORY", 10)
+    monkeypatch.setattr("aceformer.features.echoes.SPARE", 4)
     stream, sizes = FeatureStream(SCALER, keep=10), []
-    for rows in (slice(0, 20), slice(20, 300)):
+    for rows in np.arange(300)[:, None]:
         stream.extend(TIMES[rows], VALUES[rows])
         kept = [*stream.carried.values(), *stream.recent.values(), *tables(stream.echoes).values()]
         sizes.append(sum(array.nbytes for array in kept))
-    assert sizes[0] == sizes[1]
+    assert sizes[30] == sizes[-1]
 
 
 def test_volatility_is_the_weighted_average_of_squared_returns():
