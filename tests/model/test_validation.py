@@ -10,6 +10,7 @@ from aceformer.model.validation import Validation
 
 SEED = 0  # any other must do as well
 EPOCHS = 12
+WALKS = {5: 300, 64: 2000, 256: 1000}  # by horizon: the nearer its rate lies to 7%, the more it takes to tell
 
 
 def luck(count, seed):
@@ -77,7 +78,7 @@ def finds_direction(rng, horizon, count, drift=0.0, edge=0.0, copies=1):
 @pytest.mark.parametrize("horizon", [5, *(pytest.param(far, marks=pytest.mark.slow) for far in (64, 256))])
 def test_a_direction_is_found_in_at_most_7_percent_of_random_walks(horizon, drift):
     rng = np.random.default_rng([SEED, horizon])
-    assert np.mean([finds_direction(rng, horizon, 300, drift) for _ in range(300)]) <= 0.07
+    assert np.mean([finds_direction(rng, horizon, 300, drift) for _ in range(WALKS[horizon])]) <= 0.07
 
 
 def test_instruments_that_share_their_returns_count_once():
