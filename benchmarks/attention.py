@@ -15,10 +15,9 @@ from aceformer.compute.device import Device
 from aceformer.compute.engine import EngineConfig
 from aceformer.compute.graph import Graph, Tensor
 from aceformer.model.architecture import PAPER, Architecture
-from aceformer.model.network import Network
 from benchmarks.timing import Contender, against_best, interleaved
 from benchmarks.torch_variants import place_for, queued
-from benchmarks.workload import CHANNELS, loaded_engine, training
+from benchmarks.workload import HISTORY_CHANNELS, PaperNetwork, loaded_engine, training
 
 LENGTHS = (30, 64, 128, 256, 512, 1024, 2048, 4096)
 HISTORIES = (1024, 2048, 4096, 8192, 16384)
@@ -75,12 +74,12 @@ def _step(device: Device, graph: Graph, batch: int) -> Contender:
 
 
 def _history_step(device: Device, bars: int) -> Contender:
-    """The default network with that much history."""
+    """The default shape with that much history."""
     shape, rng = Architecture(history=bars), np.random.default_rng(0)
-    network = Network(shape, CHANNELS, np.linspace(-1.6, 1.6, 7)[:, None].repeat(shape.horizon, 1), 6)
+    network = PaperNetwork(shape)
     inputs = {name: rng.random((BATCH, x.rows, x.length)) for name, x in network.inputs.items()}
     inputs |= {"origin": bars + np.arange(BATCH)[:, None, None], "visible": np.array(bars)}
-    config = EngineConfig(batch=BATCH, capacity=BATCH, series=(bars + BATCH, 6))
+    config = EngineConfig(batch=BATCH, capacity=BATCH, series=(bars + BATCH, HISTORY_CHANNELS))
     engine = loaded_engine(device, network, config, network.initial_weights(0), network.pack_samples(inputs))
     engine.store_series(0, rng.standard_normal(config.series))
     return training(engine, config)

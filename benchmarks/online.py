@@ -23,9 +23,11 @@ from scipy.signal import lfilter
 
 import aceformer
 from aceformer.compute.device import Device, open_device
-from aceformer.features.windows import raw_series
+from aceformer.compute.graph import named_views
+from aceformer.features.channels import PAST, SERIES
 from aceformer.market.bars import Bars
 from aceformer.market.read import bars_from_frame
+from aceformer.model.base import pretrained
 from aceformer.model.forecaster import Forecaster
 from aceformer.model.settings import Settings
 from aceformer.model.trainer import fit
@@ -47,9 +49,8 @@ PEER_EVERY = 20  # bars; the peer takes its turns among ours
 def cases(device: Device) -> Iterator[dict]:
     """A young run and an old one take turns, so that both meet the same disk and the same load."""
     bars = market(TRAINED + AGES[-1] + MEASURED)
-    model = fit(part(bars, 0, TRAINED), Settings(epochs=1), device)
-    features = Forecaster(model, part(bars, 0, TRAINED), device).features
-    windows = raw_series(features, TRAINED - 1 - np.arange(0, MEASURED, PEER_EVERY), model.settings.shape.window)
+    model = fit([part(bars, 0, TRAINED)], Settings(epochs=1), device, pretrained())
+    windows = raw_series(Forecaster(model, part(bars, 0, TRAINED), device), np.arange(0, MEASURED, PEER_EVERY))
     step_ms = python_step_ms(model, bars, device)
     published: list[float] = []
     watcher = Watcher(signal=lambda signal: published.append(perf_counter()))
@@ -89,7 +90,7 @@ def cases(device: Device) -> Iterator[dict]:
 
 
 def python_step_ms(model: aceformer.Model, bars: Bars, device: Device) -> float:
-    reader = BarReader(part(bars, 0, TRAINED), model.recipe.columns)  # as `Stream` has them, but on this very device
+    reader = BarReader(part(bars, 0, TRAINED), model.instrument.scaler.columns)  # as `Stream`, but on this device
     stream, seconds = Study(model, device, Costs(), Policy(), Learning()).stream(part(bars, 0, TRAINED)), []
     for bar in bars.table[TRAINED : TRAINED + MEASURED].reset_index().to_dict("records"):
         start = perf_counter()
@@ -116,6 +117,14 @@ def regimes(device: str | None) -> Iterator[dict]:
         yield {"seed": seed, "online": online, "online_last_500": own / plain, "frozen": online / ratios["frozen"]}
 
 
+def raw_series(forecaster: Forecaster, ages: np.ndarray) -> np.ndarray:
+    """[ages, SERIES, window]: what gets denoised in the windows that end so many bars before the last."""
+    sampler = forecaster.sampler
+    inputs = named_views(sampler.network.inputs, np.zeros((len(ages), sampler.network.sample_size), np.float32))
+    sampler.gather(inputs, forecaster.features, len(forecaster.bars) - 1 - ages)
+    return inputs["past"][:, PAST.span(SERIES)]
+
+
 def peer_seconds(window: np.ndarray) -> float:
     emd, start = EMD(), perf_counter()
     for series in window.astype(np.float64):
@@ -136,7 +145,7 @@ def market(count: int) -> Bars:
     open_, wick = np.append(100, close[:-1]), 1 + np.abs(random.normal(0, 0.0005, (2, count)))
     high, low = np.maximum(open_, close) * wick[0], np.minimum(open_, close) / wick[1]
     columns = {"open": open_, "high": high, "low": low, "close": close, "volume": random.integers(50, 500, count)}
-    return bars_from_frame(pd.DataFrame(columns, pd.date_range("2015", periods=count, freq="h", name="time")))
+    return bars_from_frame(pd.DataFrame(columns, pd.date_range("2020", periods=count, freq="h", name="time")))
 
 
 if __name__ == "__main__":

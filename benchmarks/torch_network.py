@@ -1,4 +1,4 @@
-"""aceformer/model/network.py in PyTorch, with full self-attention and no history. Tensors are [batch, L, features]."""
+"""`workload.PaperNetwork` in PyTorch, with full self-attention and no history. Tensors are [batch, L, features]."""
 
 import numpy as np
 import torch
@@ -7,8 +7,9 @@ from torch.nn import functional as F
 
 from aceformer.compute.graph import named_views
 from aceformer.model.architecture import Architecture
+from aceformer.model.encoder import position_code
 from aceformer.model.forecasts import LEVELS
-from aceformer.model.network import HUBER, POINT_WEIGHT, position_code
+from aceformer.model.head import HUBER, POINT_WEIGHT
 from benchmarks.workload import CHANNELS, Workload
 
 
@@ -83,7 +84,7 @@ class TorchNetwork(nn.Module):
         self.block = nn.ModuleList(Block(shape, narrow, fused_attention) for _ in range(shape.blocks))
         constants = {
             "code": position_code(shape.width, shape.length).T,
-            "quantiles": work.quantiles.T,
+            "quantiles": work.network.quantiles.T,
             "levels": LEVELS,
         }
         for name, values in constants.items():

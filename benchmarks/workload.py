@@ -8,10 +8,13 @@ from aceformer.compute.device import Device
 from aceformer.compute.engine import Engine, EngineConfig, State
 from aceformer.compute.graph import Graph
 from aceformer.model.architecture import PAPER, Architecture
-from aceformer.model.network import Network
+from aceformer.model.encoder import Encoder
+from aceformer.model.forecasts import LEVELS
+from aceformer.model.head import HUBER, POINT_WEIGHT
 from benchmarks.timing import Contender
 
 CHANNELS = 11  # the paper's 6, and 5 for time
+HISTORY_CHANNELS = 6
 RATE = 1e-4
 TRAINING_CASES = {
     "train-step": (PAPER, 64),
@@ -20,12 +23,24 @@ TRAINING_CASES = {
 }
 
 
+class PaperNetwork(Encoder):
+    """The encoder between one input and a head of two rows: the point, and the log of the quantiles' scale."""
+
+    def __init__(self, shape: Architecture) -> None:
+        super().__init__(shape)
+        embedded = self.dense("embed", self.input("window", CHANNELS, shape.length), shape.width)
+        self.output = self.dense("head", self.transform(embedded, HISTORY_CHANNELS), 2, gain=0)
+        self.quantiles = np.linspace(-1.6, 1.6, len(LEVELS))[:, None].repeat(shape.horizon, 1)
+        levels = np.array([(level, 0, 1 / len(LEVELS), 1) for level in LEVELS]).T  # outcome, share and lean
+        operands = self.input("target", 2, shape.horizon), self.constant(self.quantiles), self.constant(levels)
+        self.loss = self.forecast_loss(self.output, *operands, point_weight=POINT_WEIGHT, huber=HUBER)
+
+
 class Workload:
     def __init__(self, shape: Architecture, batch: int) -> None:
         rng = np.random.default_rng(0)
         self.shape, self.config = shape, EngineConfig(batch=batch, capacity=4 * batch)
-        self.quantiles = np.linspace(-1.6, 1.6, 7)[:, None].repeat(shape.horizon, 1)
-        self.network = Network(shape, CHANNELS, self.quantiles)
+        self.network = PaperNetwork(shape)
         self.weights = self.network.initial_weights(0)
         self.weights += rng.normal(0, 0.02, len(self.weights))  # a head of zeros would make all gradients zero
         self.window = rng.standard_normal((self.config.capacity, CHANNELS, shape.length), np.float32)
@@ -37,7 +52,9 @@ class Workload:
         return loaded_engine(device, self.network, self.config, self.weights, self.samples)
 
 
-def loaded_engine(device: Device, graph: Graph, config: EngineConfig, weights: np.ndarray, samples: np.ndarray) -> Engine:
+def loaded_engine(
+    device: Device, graph: Graph, config: EngineConfig, weights: np.ndarray, samples: np.ndarray
+) -> Engine:
     engine = device.engine(graph, config)
     engine.load(State.fresh(weights))
     engine.store_samples(0, samples)
