@@ -1,1 +1,1 @@
-"""Forecast quality on the files that you name, written to docs/results.md: `python -m benchmarks.results FILES...`."""
+"""Forecast quality, written to docs/results.md: `python -m benchmarks.results PANELS SERIES EVENTS`."""

@@ -1,35 +1,56 @@
 import argparse
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from aceformer.cli.console import note
+from aceformer.compute.device import open_device
 from aceformer.errors import AceformerError
 from aceformer.files import write_atomically
-from aceformer.model.settings import Settings
-from aceformer.workflows.walk_forward.plan import name_files
+from benchmarks.results import ablations, chronos, closes, direction, inputs, lookahead, series, stops, timing, training
+from benchmarks.results.cache import FOLDER
+from benchmarks.results.data import Panel, read_panels, read_series
 from benchmarks.results.page import make_page
-from benchmarks.results.runs import Series
+from benchmarks.results.runs import KEEPS, Runs
+from benchmarks.results.targets import Section
 
-ROOT = Path(__file__).parents[2]
+PAGE = Path(__file__).parents[2] / "docs/results.md"
+
+
+def sections(given: argparse.Namespace, panels: list[Panel], runs: Runs) -> Iterator[Section]:
+    variants = ablations.variants(given.models, given.corpus, given.device)
+    files = [read_series(path) for path in sorted(given.series.glob("*.csv"))]
+    for measure in (closes.section, stops.section, direction.section, closes.horizons, training.section):
+        yield measure(panels, runs)
+    yield inputs.section(given.series, given.events, runs)
+    yield series.section(files, runs)
+    yield chronos.section(panels, runs)
+    yield timing.section(given.cache)
+    yield ablations.section(panels, variants, runs)
+    yield lookahead.section(files, given.device)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.results", description="Measure forecast quality.")
-    parser.add_argument("files", nargs="+", type=Path, help="files of bars or ticks")
-    parser.add_argument("--page", type=Path, default=ROOT / "docs/results.md", help="default: docs/results.md")
-    parser.add_argument("--cache", type=Path, default=ROOT / "build/results", help="default: build/results")
-    parser.add_argument("--jobs", type=int, default=1, metavar="N", help="processes to train in; default: 1")
+    parser.add_argument("panels", type=Path, help="the folder of the three panels")
+    parser.add_argument("series", type=Path, help="a folder of CSV files, EURUSD_H1 and XAUUSD_H1 among them")
+    parser.add_argument("events", type=Path, help="a calendar of news, with a column Currency")
+    parser.add_argument("--models", type=Path, default=FOLDER / "variants", help="default: build/results/variants")
+    parser.add_argument("--corpus", type=Path, help="the pretraining data's folder, to train what --models lacks")
+    parser.add_argument("--page", type=Path, default=PAGE, help="default: docs/results.md")
+    parser.add_argument("--cache", type=Path, default=FOLDER, help="default: build/results")
+    parser.add_argument("--keep", choices=KEEPS, help="what to use again although the source code has changed")
     parser.add_argument("--device", help="as for aceformer")
-    given = parser.parse_args()
-    if given.jobs < 1:
-        parser.error("--jobs must be 1 or more")
-    started = time.monotonic()
+    given, started, done = parser.parse_args(), time.monotonic(), []
     try:
-        series = [Series.read(name, path) for name, path in name_files(given.files).items()]
-        write_atomically(given.page, make_page(series, Settings(), given.cache, given.device, given.jobs))
-    except AceformerError as error:
+        panels, runs = read_panels(given.panels), Runs(given.cache, open_device(given.device), given.keep)
+        for section in sections(given, panels, runs):
+            done.append(section)
+            note(f"{time.monotonic() - started:.0f} s: {section.blocks[0].lstrip('# ')}")
+        write_atomically(given.page, make_page(done, panels, runs.device.name))
+    except (AceformerError, OSError) as error:
         parser.exit(2, f"Error: {error}\n")
-    note(f"Wrote {given.page} in {time.monotonic() - started:.0f} s.")
+    note(f"Wrote {given.page}.")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
 """Markdown."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+
+import pandas as pd
 
 from aceformer.report import figures
 from aceformer.report.tables import plain
+from benchmarks.results.scores import by_symbol, margin, ratio
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -15,8 +18,23 @@ def percent(value: float) -> str:
     return figures.percent(plain(value))
 
 
-def paragraph(text: str) -> str:
-    return textwrap.fill(" ".join(text.split()), 120, break_on_hyphens=False, break_long_words=False)
+def ratio_with_margin(ours: pd.DataFrame, theirs: pd.DataFrame) -> str:
+    return f"{number(ratio(ours, theirs), 4)} ± {number(margin(ours, theirs), 4)}"
+
+
+def share_with_range(rows: pd.DataFrame, column: str) -> str:
+    """The mean over the symbols, with the least and the greatest of them."""
+    shares = by_symbol(rows, column)
+    return f"{percent(shares.mean())} ({100 * shares.min():.1f}–{100 * shares.max():.1f})"
+
+
+def bullets(*items: str) -> str:
+    return "\n".join(paragraph(f"- {item}", indent="  ") for item in items)
+
+
+def paragraph(text: str, indent: str = "") -> str:
+    words = " ".join(text.split())
+    return textwrap.fill(words, 120, subsequent_indent=indent, break_on_hyphens=False, break_long_words=False)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1) -> str:
@@ -24,6 +42,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int = 1)
     rule = "|" + "---|" * labels + "--:|" * (len(header) - labels)
     first, *body = ("| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in [header, *rows])
     return "\n".join([first, rule, *body])
+
+
+def columns(cells: Mapping[str, Mapping[str, str]]) -> str:
+    """A table from each column's cells by their rows' labels."""
+    labels = dict.fromkeys(label for column in cells.values() for label in column)
+    return table(["", *cells], [[label, *(column.get(label, "–") for column in cells.values())] for label in labels])
 
 
 def listed(names: Iterable[str]) -> str:

@@ -1,66 +1,148 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import aceformer
-from aceformer.model.forecasts import Forecasts
-from aceformer.model.settings import Settings
-from aceformer.model.trainer import split
-from benchmarks.results import baselines, lookahead, paper, runs
-from benchmarks.results.runs import Series
-from tests.trading.markets import bars_of, random_walk
-from tests.workflows.walk_forward.small import SIGNAL, SMALL
+from aceformer.compute.device import open_device
+from aceformer.evaluation.baselines import atr, seasonal
+from aceformer.market.events import Calendar
+from aceformer.model.base import pretrained, shipped
+from aceformer.model.forecasts import LEVELS
+from benchmarks.results import ablations, chronos, direction, inputs, lookahead
+from benchmarks.results.cache import Cache, source_hash
+from benchmarks.results.data import Panel, Trial
+from benchmarks.results.runs import Runs
+from benchmarks.results.scores import TAILS, best_of, margin, ratio
+from benchmarks.results.targets import Target, targets_table
+
+START = "2021-01-25"
 
 
-def test_the_page_scores_what_train_and_test_would_and_keeps_its_runs(device, tmp_path, monkeypatch, capsys):
-    SIGNAL.to_csv(tmp_path / "AR.csv")
-    series, settings = [Series.read("AR", tmp_path / "AR.csv")], Settings.of(**SMALL)
-    jobs = baselines.jobs(series, settings)
-    runs.run_all(jobs, tmp_path, None, 1)
-    text = "\n".join(baselines.section(series, settings, runs.run_all(jobs, tmp_path, None, 1)))
-    assert "1 of 1 runs are in" in capsys.readouterr().err
+@pytest.fixture
+def panel(tmp_path):
+    random, parts = np.random.default_rng(0), []
+    for symbol in "AB":
+        close = 100 * np.exp(random.normal(0, 0.002, 800).cumsum())
+        wicks = np.exp(random.exponential(0.001, (2, 800)))
+        times = pd.date_range("2021", periods=800, freq="h")
+        prices = {"open": close, "high": close * wicks[0], "low": close / wicks[1], "close": close}
+        parts.append(pd.DataFrame({"symbol": symbol, "time": times, **prices}))
+    pd.concat(parts).to_csv(tmp_path / "panel.csv", index=False)
+    return Panel.read(tmp_path / "panel.csv", "FX", START, "made up")
 
-    scores = aceformer.test(series[0].path, aceformer.train(series[0].path, **SMALL)).summary["scores"]
-    assert f"| ACEFormer | {scores['model']['mse_ratio']:.4f} |" in text
-    assert f"| yes | {scores['model']['pinball'] / scores['garch']['pinball']:.4f} of it |" in text
 
-    monkeypatch.setattr(runs, "source_hash", lambda: "other")
-    monkeypatch.setattr(runs, "ProcessPoolExecutor", lambda *arguments: 1 / 0)
-    with pytest.raises(ZeroDivisionError):
-        runs.run_all(jobs, tmp_path, None, 1)
-    assert "0 of 1 runs are in" in capsys.readouterr().err
+def rows(**losses):
+    times = pd.date_range("2020", periods=len(next(iter(losses.values()))), freq="MS")
+    tables = [pd.DataFrame({"time": times, "symbol": symbol, "close": own}) for symbol, own in losses.items()]
+    return pd.concat(tables, ignore_index=True)
+
+
+def test_the_page_scores_what_test_would(device, panel, tmp_path):
+    runs, trials = Runs(tmp_path, open_device()), panel.trials()[:1]
+    ours, bars = runs.model(trials), trials[0].bars.table
+    summary = aceformer.test(bars, pretrained=True, start=START, end=ours["time"].max()).summary
+    closes, extremes = summary["comparisons"]["seasonal"]["pinball"], summary["extremes"]
+    assert ratio(ours, runs.baseline(trials, seasonal)) == pytest.approx(closes["ratio"])
+    assert ratio(ours, runs.baseline(trials, atr), "low") == pytest.approx(extremes["atr"]["low"]["ratio"])
+    assert ours["held"].mean() == pytest.approx(summary["scores"]["model"]["coverage_90"])
+    assert [ours[tail].mean() for tail in TAILS] == pytest.approx([extremes["model"]["passed"][tail] for tail in TAILS])
+
+
+def test_a_short_trial_and_a_sample_keep_to_the_test_dates(panel):
+    short = panel.trials()[0].shortened(300, 100)
+    assert (short.known, len(short.origins), short.bars.table.index[300]) == (300, 100, panel.start)
+    sample = panel.sample(51, horizon=24)
+    assert sum(len(set(trial.origins)) for trial in sample) == 51
+    assert all(trial.known <= trial.origins.min() and trial.origins.max() + 24 < 800 for trial in sample)
+
+
+def test_work_is_kept_by_its_facts_and_its_source(panel, tmp_path):
+    bars, model = panel.symbols["A"], pretrained()
+    news = replace(bars, events=Calendar(np.array([1]), np.array(["CPI"])))
+    facts = [bars, panel.symbols["B"], news, model, pretrained(1), replace(model, weights=model.weights + 1)]
+    for made in (b"first", b"again"):
+        found = [Cache(tmp_path, "old").get([fact], lambda n=n, made=made: made * n) for n, fact in enumerate(facts)]
+        assert found == [b"first" * n for n in range(len(facts))]
+    assert Cache(tmp_path, "new", keep=True).get([news], lambda: b"new") == b"first" * 2
+    assert Cache(tmp_path, "new").get([news], lambda: b"new") == b"new"
 
 
 def test_the_hash_follows_the_source(tmp_path):
     hashes = set()
     for name, content in [("a.py", "1"), ("a.py", "2"), ("b.cl", "3")]:
         (tmp_path / name).write_text(content)
-        hashes.add(runs.source_hash([tmp_path]))
+        hashes.add(source_hash([tmp_path]))
     assert len(hashes) == 3
 
 
+def test_ratios_are_geometric_means_and_each_symbol_meets_its_best_rival():
+    ours, one, other = rows(A=[1, 1], B=[4, 4]), rows(A=[2, 2], B=[8, 8]), rows(A=[3, 3], B=[2, 2])
+    assert ratio(ours, one) == pytest.approx(0.5) and ratio(ours, best_of(one, other)) == pytest.approx(1)
+
+
+def test_symbols_that_move_together_do_not_narrow_the_margin():
+    losses, ones = np.random.default_rng(0).normal(1, 0.01, 36), np.ones(36)
+    expected = pytest.approx(2 * losses.std(ddof=1) / 6)
+    assert margin(rows(A=losses), rows(A=ones)) == expected
+    assert margin(rows(A=losses, B=losses), rows(A=ones, B=ones)) == expected
+
+
+def test_copies_of_a_symbol_make_a_direction_no_more_significant():
+    point, noise = np.random.default_rng(0).normal(size=(2, 300))
+    one = pd.DataFrame({"time": pd.date_range("2020", periods=300), "point": point, "actual": 0.1 * point + noise})
+    alone, copied = (pd.concat([one.assign(symbol=s) for s in symbols], ignore_index=True) for symbols in ("A", "ABC"))
+    assert direction.correlation_by_date(copied) == pytest.approx(direction.correlation_by_date(alone))
+    assert direction.correlation_by_date(alone)[0] == pytest.approx(one["point"].corr(one["actual"]))
+    assert "calls none" in direction.cells(alone.assign(point=0.0)).values()
+
+
 def test_a_missed_target_says_so():
-    hourly = Series("H", None, random_walk(2, freq="1h"))
-    model = {"pinball": 0.99, "mse_ratio": 1.03, "coverage_90": 0.95}
-    checks = list(
-        baselines.targets({hourly: {"model": model, "garch": {"pinball": 1}, "hourly_garch": {"pinball": 0.98}}})
-    )
-    assert [met for _, met, _ in checks] == [False] * 3 and "outside: H (95.0%)" in checks[2][2]
+    missed = Target.of("Low", {"FX": 0.99, "Crypto": 0.99804, "Stocks": np.nan}, most=0.998)
+    text = targets_table([missed, Target.of("Own", {"FX": 2}, 1, {"FX": 2})])
+    assert "| Low | **no**: Crypto and Stocks |" in text and "| Own | yes |" in text
 
 
-def test_the_papers_folds_are_100_days_after_50_of_validation():
-    jobs = list(paper.fold_jobs(Series("D", None, random_walk(1237)), Settings()))
-    assert [(job.fold.trained, job.fold.start, job.fold.stop) for job in jobs] == [
-        (at, at, at + 100) for at in range(737, 1237, 100)
-    ]
-    assert {len(split(random_walk(job.trained_bars), job.settings)[1]) for job in jobs} == {50}
+def test_a_news_bar_is_the_one_after_the_origin(panel):
+    calendar = Calendar(np.array([pd.Timestamp("2021-01-26 14:30").value]), np.array(["CPI"]))
+    trial = replace(panel.trials()[0], bars=replace(panel.symbols["A"], events=calendar))
+    assert list(trial.bars.table.index[trial.origins[inputs.before_news(trial)]]) == [pd.Timestamp("2021-01-26 13:00")]
 
 
-def test_the_papers_account_is_long_on_a_forecast_rise_and_pays_each_side():
-    bars = bars_of(np.log([1, 1.1, 1.2, 0.5, 1.3]))
-    calls = np.array([[1], [1], [-1], [1], [1]]) * 0.01
-    returns = paper.account_returns(Forecasts.from_returns(bars, np.arange(5), calls, np.zeros((5, 1, 7))))
-    kept = 1 - paper.FEE
-    np.testing.assert_allclose(1 + returns, [1.1 * kept, 1.2, kept, 1.3 * kept**2])
+def test_a_variant_is_trained_once_as_the_shipped_model_was(tmp_path, monkeypatch):
+    calls, path, change = [], tmp_path / "smooth.safetensors", {"smooth": False}
+    made = replace(shipped(), settings=shipped().settings.changed(**change))
+    monkeypatch.setattr(aceformer, "train", lambda files, **options: calls.append(options) or made)
+    with pytest.raises(aceformer.AceformerError, match="--corpus"):
+        ablations.variant(path, change, None, None)
+    for _ in range(2):
+        assert ablations.variant(path, change, tmp_path, None).settings == made.settings
+    assert calls == [{"holdout": 0, "from_scratch": True, "device": None, **made.settings.flat()}]
+    with pytest.raises(aceformer.AceformerError, match="Delete it"):
+        ablations.variant(path, {"seed": 1}, tmp_path, None)
+
+
+def test_a_stage_counts_only_beyond_the_seeds():
+    labels = [label for label, _ in (ablations.PARTS | ablations.SEEDS).values()]
+    figures = {label: {"FX": x} for label, x in zip(labels, [1.003, 1.0015, 1, 1, 1.001, 1], strict=True)}
+    found = ablations.finding(figures)
+    assert '"No smoothing" on FX.' in found and "ACEEMD" not in found and "Better" not in found
+
+
+def test_both_models_get_the_closes_up_to_the_origin(device, panel, tmp_path, monkeypatch):
+    def last_close(contexts, horizon, levels, cross_learning):
+        assert not cross_learning and {len(context) for context in contexts} == {chronos.CONTEXT}
+        return [np.full((1, horizon, len(LEVELS)), context[-1]) for context in contexts], None
+
+    monkeypatch.setattr(chronos, "pipeline", lambda: SimpleNamespace(predict_quantiles=last_close))
+    trial = Trial("A", panel.symbols["A"], 600, np.array([600, 700]), 5)
+    theirs, ours = chronos.forecast(trial, Cache(tmp_path, "any")), chronos.from_context(trial, open_device())
+    np.testing.assert_allclose(theirs.forecast[:, 0], theirs.close, rtol=1e-6)
+    np.testing.assert_array_equal(ours.actual, theirs.actual)
+    predicted = aceformer.predict(trial.bars.table[["close"]][701 - chronos.CONTEXT : 701], pretrained=True)
+    np.testing.assert_allclose(ours.quantiles[1, :, 0], predicted["q05"], rtol=1e-6)
 
 
 def test_only_a_window_with_its_future_predicts_a_random_walk(device):
