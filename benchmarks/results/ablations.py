@@ -9,7 +9,7 @@ from aceformer.cli.console import note
 from aceformer.errors import AceformerError
 from aceformer.model.base import shipped
 from aceformer.model.model import Model
-from benchmarks.results.data import Panel
+from benchmarks.results.data import SAMPLE, Panel
 from benchmarks.results.runs import Runs
 from benchmarks.results.scores import ratio
 from benchmarks.results.targets import Section
@@ -22,7 +22,6 @@ PARTS = {  # by the model file's name
     "time_aware": ("No time-aware terms", {"time_aware": False}),
 }
 SEEDS = {f"seed{seed}": (f"Nothing but the seed ({seed})", {"seed": seed}) for seed in (1, 2)}
-SAMPLE = 30_000  # origins of each panel
 
 
 def variants(folder: Path, corpus: Path | None, device: str | None) -> dict[str, Model]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from aceformer.evaluation.baselines import atr, seasonal
-from benchmarks.results.data import HORIZON, Panel, Trial
+from benchmarks.results.data import HORIZON, SAMPLE, Panel, Trial
 from benchmarks.results.runs import Runs
 from benchmarks.results.scores import by_symbol, ratio
 from benchmarks.results.targets import Section, Target, each
@@ -15,7 +15,6 @@ AIM = 0.99
 BAND = (0.87, 0.93)
 EARLIER, TESTED = 300, 1000
 HORIZONS = (1, 5, 24)
-SAMPLE = 15_000  # origins of each panel
 
 
 def section(panels: Sequence[Panel], runs: Runs) -> Section:

@@ -17,6 +17,7 @@ from aceformer.model.model import Model
 from aceformer.workflows.periods import training_bars
 
 HORIZON = Architecture.horizon
+SAMPLE = 15_000  # origins of each panel, where all would take too long
 TICK_TIMEFRAME = "M1"
 PANELS = {  # by file: the label, the first date tested and the source
     "fx_H1.parquet": ("FX", "2020-01-01", "Oanda mid prices, in pochiman/algorithmic-forex-trading"),

@@ -17,7 +17,7 @@ SMALLEST_P = 0.001
 def section(panels: Sequence[Panel], runs: Runs) -> Section:
     text = """
         `--pretrained`, for the next bar alone. The model calls a direction only in a time frame where its validation
-        dates supported one. A correlation of 0 is no skill, and the p-value is the chance of one so high by luck. It
+        dates supported one. A correlation of 0 is no skill, and p is the chance of one so high by luck. It
         counts each date once, since symbols move together. No cost is charged here, and a spread can exceed a small
         edge: [backtest](backtest.md) with your broker's costs before you trade on it."""
     found = {panel.name: cells(runs.model(panel.trials())) for panel in panels}
@@ -30,13 +30,17 @@ def cells(rows: pd.DataFrame) -> dict[str, str]:
     called = rows[(rows["point"] != 0) & (rows["actual"] != 0)]
     if called.empty:
         return {"Correlation with the outcome": "calls none"} | found
-    correlation, p = correlation_by_date(rows)
+    in_bands = rows.assign(**{name: rows[name] / rows["next_width"] for name in ("point", "actual")})
     return {
-        "Correlation with the outcome": number(correlation),
+        "Correlation with the outcome": _with_p(*correlation_by_date(rows)),
+        "The same in widths of the band, so that wild days count less": _with_p(*correlation_by_date(in_bands)),
         **found,
-        "p-value": f"< {SMALLEST_P}" if p < SMALLEST_P else number(p),
         "Moves called rightly": percent(((called["point"] > 0) == (called["actual"] > 0)).mean()),
     }
+
+
+def _with_p(correlation: float, p: float) -> str:
+    return f"{number(correlation)} (p {f'< {SMALLEST_P}' if p < SMALLEST_P else f'= {number(p)}'})"
 
 
 def correlation_by_date(rows: pd.DataFrame) -> tuple[float, float]:
