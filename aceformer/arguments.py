@@ -19,6 +19,7 @@ def check_arguments(function: Callable[..., Any], given: Mapping[str, Any]) -> N
     for name, annotation in get_type_hints(function).items():
         if name in given and not _fits(given[name], annotation):
             wanted = annotation.__name__ if isinstance(annotation, type) else re.sub(r"\w+\.", "", str(annotation))
+            wanted = wanted.replace(" | ", " or ")
             raise AceformerError(f"`{name}` cannot be {_describe(given[name])}. Give it the type {wanted}.")
 
 

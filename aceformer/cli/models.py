@@ -9,8 +9,11 @@ Facts = Mapping[str, Any]  # as `describe` gives them
 def model_lines(facts: Facts) -> Iterator[tuple[str, str]]:
     training, settings = facts["training"], facts["settings"]
     kind = "general: it fits itself to any instrument" if facts["general"] else "for one instrument"
+    if training["instruments"] > 1 and not facts["general"]:
+        kind = f"a general model, since fitted to one instrument's {facts['timeframe']} bars"
     yield "Model", f"format {facts['format']}, {kind}"
-    yield "Trained on", f"{training['bars']:,} {facts['timeframe']} bars" + _instruments(training)
+    timeframes = ", ".join(training["timeframes"]) or facts["timeframe"]
+    yield "Trained on", f"{training['bars']:,} {timeframes} bars" + _instruments(training)
     yield "Last bar", f"{facts['last_time']}; forecasts up to then are in-sample"
     yield "Horizon", f"{'up to ' * facts['general']}{facts['horizon']} bars, from a window of {settings['window']}"
     shape = ", ".join(f"{name} {settings[name]}" for name in ("width", "heads", "stages", "blocks", "history"))

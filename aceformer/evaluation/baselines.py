@@ -146,9 +146,9 @@ def atr(bars: Bars, trained_bars: int, origins: np.ndarray, horizon: int) -> For
 
 
 def seasonal(bars: Bars, trained_bars: int, origins: np.ndarray, horizon: int) -> Forecasts:
-    """The seasonal model alone: what aceformer forecasts without its network, extras and events."""
+    """The seasonal model alone, without network, extras or events. As in format 1, it fits seasons however few."""
     plain = replace(bars.head(max(origins[-1] + 1, trained_bars)), extras=(), events=None)
-    profile, features = Profile.fit(plain, trained_bars, Architecture(horizon=horizon))
+    profile, features = Profile.fit(plain, trained_bars, Architecture(horizon=horizon), fewest_visits=0)
     output = np.zeros((len(origins), head.ROWS, horizon))
     output[:, head.SPREADS] = profile.seasonal.log_scale(profile.scaler, features, origins)[:, None]
     returns = head.returns(output, profile.table, units(features, origins, horizon))

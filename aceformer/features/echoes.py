@@ -72,10 +72,9 @@ class EchoStream:
     def _make_room(self, bars: int) -> None:
         """In new arrays, since earlier results are views of the old ones."""
         kept = slice(max(self.used - self.keep, 0), self.used)
-        self.time, self.sizes, self.means = (
-            np.concatenate([x[kept], np.zeros((bars, *x.shape[1:]), x.dtype)])
-            for x in (self.time, self.sizes, self.means)
-        )
+        arrays: list = [self.time, self.sizes, self.means]
+        grown = (np.concatenate([x[kept], np.zeros((bars, *x.shape[1:]), x.dtype)]) for x in arrays)
+        self.time, self.sizes, self.means = grown
         self.used -= kept.start
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from aceformer.errors import AceformerError
 from aceformer.features.channels import OUTLOOK
-from aceformer.features.seasons import SLOTS, fit_outlook, fit_pauses, fit_season
+from aceformer.features.seasons import FEWEST_VISITS, SLOTS, fit_outlook, fit_pauses, fit_season
 from aceformer.market.bars import Bars, volume_column
 
 
@@ -26,7 +26,7 @@ class Scaler:
     extra_moments: np.ndarray  # [4, extras] the mean, deviation, least and greatest value
 
     @classmethod
-    def fit(cls, bars: Bars, steps: int) -> "Scaler":
+    def fit(cls, bars: Bars, steps: int, fewest_visits: int = FEWEST_VISITS) -> "Scaler":
         """`bars` are the earlier bars, and no others."""
         table = bars.table
         ranges = "high" in table and "low" in table and bool((table["high"] > table["low"]).mean() > 0.5)
@@ -39,8 +39,10 @@ class Scaler:
             raise AceformerError(f"The close of {bars.name} never changes in the training bars. Nothing can be learnt.")
         for name in bars.extras:
             if table[name].nunique() < 2:
-                raise AceformerError(f"{name!r} never changes in the training bars of {bars.name}. Leave it out.")
-        seasons = [fit_season(times[1:], size) for size in measured]
+                raise AceformerError(
+                    f"{name!r} is empty or never changes in the earlier bars of {bars.name}. Leave it out."
+                )
+        seasons = [fit_season(times[1:], size, fewest_visits) for size in measured]
         extras = values[:, len(names) - len(bars.extras) :]
         return cls(
             bars.timeframe.value,

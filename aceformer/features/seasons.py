@@ -9,6 +9,7 @@ SLOTS_A_DAY = 48
 SLOTS = 7 * SLOTS_A_DAY
 SLOT = DAY // SLOTS_A_DAY
 LEVEL_DECAY = 0.995  # sizes count against a slow average, so that wild months do not set the season
+FEWEST_VISITS = 4  # with fewer, a slot's one wild bar cannot be told from its season
 SELDOM = 0.2  # the market counts as closed in a slot that has a bar in fewer weeks than this share
 
 
@@ -17,14 +18,17 @@ def week_slots(times: np.ndarray) -> np.ndarray:
     return times // SLOT % SLOTS
 
 
-def fit_season(times: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """[SLOTS]: the usual size in each slot relative to the average, as time of day × a correction for the weekday."""
+def fit_season(times: np.ndarray, sizes: np.ndarray, fewest_visits: int = FEWEST_VISITS) -> np.ndarray:
+    """[SLOTS]: the usual size in each slot relative to the average, as time of day × a correction for the weekday.
+
+    Each of the two is left out unless its slots have typically been seen `fewest_visits` times.
+    """
     level = pd.Series(sizes).ewm(alpha=1 - LEVEL_DECAY).mean().to_numpy()
     relative = np.divide(sizes, level, out=np.ones_like(sizes), where=level > 0).clip(max=20)
     relative /= relative.mean()
-    daily = _slot_means(times, relative, SLOTS_A_DAY)
+    daily = _slot_means(times, relative, SLOTS_A_DAY, fewest_visits)
     relative /= daily[week_slots(times) % SLOTS_A_DAY]
-    return np.tile(daily, 7) * _slot_means(times, relative / relative.mean(), SLOTS)
+    return np.tile(daily, 7) * _slot_means(times, relative / relative.mean(), SLOTS, fewest_visits)
 
 
 def fit_outlook(times: np.ndarray, season: np.ndarray, steps: int) -> np.ndarray:
@@ -65,10 +69,12 @@ def expected_ends(times: np.ndarray, timeframe: int, pauses: np.ndarray, steps: 
     return np.stack(ends, axis=1)
 
 
-def _slot_means(times: np.ndarray, values: np.ndarray, slots: int) -> np.ndarray:
+def _slot_means(times: np.ndarray, values: np.ndarray, slots: int, fewest_visits: int) -> np.ndarray:
     """Each slot's mean of values that average 1, drawn towards 1 as far as its difference may be chance."""
     slot = times // SLOT % slots
     visits = np.bincount(np.unique(times // SLOT) % slots, minlength=slots)  # a slot's bars of one day count once
+    if np.median(visits[visits > 0]) < fewest_visits:
+        return np.ones(slots)
     effect = np.bincount(slot, values - 1, slots) / np.maximum(np.bincount(slot, minlength=slots), 1)
     noise = np.var(values - effect[slot]) / np.maximum(visits, 1) + 1e-12
     signal = max(np.average(effect**2 - noise, weights=visits), 0)

@@ -26,6 +26,8 @@ class OpeningTimes:
         """`local` are the first times as written. `whole` gives them all, and is gone through only if need be."""
         local = np.sort(local)
         self._last_moments = stamped != "open" and are_last_moments(local)
+        self._last_minutes = stamped != "open" and _are_last_minutes(local)
+        self._last_moments |= self._last_minutes
         self._step = infer_timeframe(self._rounded(local)) or 0
         midnights = bool((local % DAY == 0).all())  # a month can open on the evening before, in another zone
         month_ends = self._step == MONTH and midnights and _most(period_start(local + 5 * DAY, MONTH) > local)
@@ -36,10 +38,13 @@ class OpeningTimes:
         self._whole_days = (
             self._step >= DAY and midnights and (dates_alone or month_ends or _fridays(local, self._step))
         )
+        self._eves = zoned and not self._closing and self._step == DAY and _are_eves(local)
         if self._closing and not self._step:
             raise TooShortError("it has one closing time, which does not show when that bar opened. Export more.")
         if self._closing and stamped is None:
             notes.remark("Its times end a period, so they were read as closing times. If not, give --stamped open.")
+        elif self._eves:
+            notes.remark("Its days open from Sunday to Thursday, as Asia's do in UTC, so each is dated a day later.")
         elif stamped is None and _may_be_closing(local, self._step):
             notes.remark(
                 "Its times look like closing times, but were read as opening times, which would let a --context "
@@ -48,7 +53,7 @@ class OpeningTimes:
 
     def of(self, times: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each bar's time, and how much earlier the bar really runs: a day in Tokyo begins before its UTC date."""
-        dates = period_start(times + offsets, DAY)
+        dates = period_start(times + offsets, DAY) + DAY * self._eves
         if self._closing:
             times = self._rounded(times) + DAY * self._whole_days
             dates = period_start(times + offsets - 1, MONTH if self._step == MONTH else DAY)
@@ -60,13 +65,26 @@ class OpeningTimes:
         return own, own - times
 
     def _rounded(self, times: np.ndarray) -> np.ndarray:
-        """23:59:59 and 23:59:59.999 are midnight."""
+        """23:59:59 and 23:59:59.999 are midnight, and so is 23:59."""
+        if self._last_minutes:
+            return times + MINUTE * (times % (5 * MINUTE) == 4 * MINUTE)
         return (times + SECOND) // SECOND * SECOND if self._last_moments else times
 
 
 def are_last_moments(times: np.ndarray) -> bool:
     """Whether the times are like 23:59:59 or 10:00:04.999."""
     return len(times) > 1 and _most((times % MINUTE >= 59 * SECOND) | (times % SECOND >= SECOND - 10**6))
+
+
+def _are_last_minutes(times: np.ndarray) -> bool:
+    """Whether the times are like 00:59, 01:59 or 10:04, 10:09."""
+    return len(times) > 1 and _most(times % (5 * MINUTE) == 4 * MINUTE)
+
+
+def _are_eves(times: np.ndarray) -> bool:
+    """Whether days begin from Sunday to Thursday, at the midnight of a zone from India to New Zealand."""
+    days, clock = (times - SUNDAY) % WEEK // DAY, times % DAY
+    return bool(np.mean(days == 0) > 0.1 and (days <= 4).all() and _most((clock >= 11 * HOUR) & (clock < 19 * HOUR)))
 
 
 def _may_be_closing(local: np.ndarray, step: int) -> bool:

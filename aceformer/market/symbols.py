@@ -79,8 +79,8 @@ class Pick:
             return batch.take(np.flatnonzero(np.isin(numbers, found)))
         if len(self._symbols.names) > 1:
             raise SeveralSymbolsError(
-                f"it holds several instruments ({listing(self._symbols.names)}). Pick one with --symbol, keep one in "
-                "a file, or skip the symbols' column with --columns if they are one series."
+                f"it holds several instruments ({listing(self._symbols.names)}). Pick one with --symbol (a --context "
+                "needs a file of its own), or skip the symbols' column with --columns if they are one series."
             )
         return batch
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from aceformer.features.scaler import Scaler, arrays
+from aceformer.features.seasons import FEWEST_VISITS
 from aceformer.features.stream import BarFeatures, FeatureStream
 from aceformer.features.windows import outcomes
 from aceformer.market.bars import Bars
@@ -45,9 +46,11 @@ class Profile:
     format: ClassVar[int] = 2
 
     @classmethod
-    def fit(cls, bars: Bars, count: int, shape: Architecture) -> tuple["Profile", BarFeatures]:
+    def fit(
+        cls, bars: Bars, count: int, shape: Architecture, fewest_visits: int = FEWEST_VISITS
+    ) -> tuple["Profile", BarFeatures]:
         """From the first `count` bars. The features are those of all the bars."""
-        scaler = Scaler.fit(bars.head(count), shape.steps)
+        scaler = Scaler.fit(bars.head(count), shape.steps, fewest_visits)
         origins, calendar = fitting_origins(count, shape.horizon), bars.events
 
         def with_news(schedule: Schedule | None) -> tuple[BarFeatures, np.ndarray, Seasonal, np.ndarray, np.ndarray]:

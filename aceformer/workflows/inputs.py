@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from aceformer.errors import AceformerError
+from aceformer.features.scaler import arrays
+from aceformer.features.seasons import expected_ends, fit_pauses
 from aceformer.market.bars import Bars
 from aceformer.market.columns import feature_name
 from aceformer.market.options import ReadOptions
@@ -76,10 +78,12 @@ class CalendarEnd:
 
     def __init__(self, bars: Bars, horizon: int) -> None:
         self.end = None if bars.events is None else int(bars.events.times[-1])
-        self.reach = horizon * bars.timeframe.value
+        self.timeframe, self.horizon = bars.timeframe.value, horizon
+        self.pauses = fit_pauses(arrays(bars, ())[0], self.timeframe)
 
     def warnings(self, origin_time: int | np.datetime64) -> list[str]:
-        if self.end is None or pd.Timestamp(origin_time).value + self.reach <= self.end:
+        time = np.array([pd.Timestamp(origin_time).value])
+        if self.end is None or expected_ends(time, self.timeframe, self.pauses, self.horizon)[0, -1] <= self.end:
             return []
         end, self.end = self.end, None
         return [

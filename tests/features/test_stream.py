@@ -117,3 +117,12 @@ def test_the_season_finds_a_lively_hour_and_invents_none():
 def test_a_close_that_never_changes_is_refused():
     with pytest.raises(AceformerError, match="never changes"):
         Scaler.fit(bars_from_frame(closes(np.zeros(200))), 3)
+
+
+def test_one_wild_bar_in_a_short_file_sets_no_season():
+    times, sizes = closes(np.zeros(150)).index.as_unit("ns").asi8, np.abs(noise(150, 0))
+    sizes[100] = 30
+    slot = seasons.week_slots(times[100])
+    weekly = [seasons.fit_season(times, sizes, visits) for visits in (0, seasons.FEWEST_VISITS)]
+    unchecked, checked = (season[slot] / season[slot - seasons.SLOTS_A_DAY] for season in weekly)
+    assert unchecked > 3 and checked == 1

@@ -132,3 +132,19 @@ def test_a_zone_that_stands_for_several_is_refused(make_bars, read):
 def test_months_that_open_on_the_evening_before_stay(make_bars):
     table = make_bars(step="MS").shift(freq="-2h")
     assert bars_from_frame(table).table.index.equals(table.index)
+
+
+@pytest.mark.parametrize("step", ["5min", "1h", "24h"])
+def test_times_on_a_periods_last_minute_are_closing_times(step):
+    opens = pd.date_range("2021-01-04", periods=50, freq=step, name="time")
+    frame = pd.DataFrame({"close": 100.0 + np.arange(50)}, opens)
+    late = bars_from_frame(frame.set_axis(opens + pd.Timedelta(step) - pd.Timedelta(minutes=1)))
+    assert closes(late) == closes(bars_from_frame(frame))
+    assert "closing times" in late.warnings[0]
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "Asia/Kolkata", "Australia/Sydney"])
+def test_eastern_days_that_were_converted_to_utc_keep_their_dates(zone):
+    days = pd.bdate_range("2021-01-04", periods=120, name="time")
+    frame = pd.DataFrame({"close": 100.0 + np.arange(120)}, days.tz_localize(zone).tz_convert("UTC"))
+    assert list(bars_from_frame(frame).table.index) == list(days)

@@ -177,3 +177,8 @@ def test_the_long_history_never_reads_another_instruments_bars(device):
     alone = Forecaster(model, own, device)
     samples = alone.sampler.samples(alone.features, np.array(instrument.training[:100]), device)
     np.testing.assert_array_equal(alone.engine(device, 64).infer(samples), usual)
+
+
+def test_a_cut_before_every_bar_is_refused():
+    with pytest.raises(aceformer.AceformerError, match="later --until"):
+        aceformer.train(FRAMES, until="2001-01-01")

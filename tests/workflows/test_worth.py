@@ -13,7 +13,7 @@ from aceformer.market.read import bars_from_frame
 from aceformer.model.base import pretrained
 from aceformer.model.model import PRETRAINED
 from tests.cli.test_study_online import terminal
-from tests.model.series import TINY, closes, noise, prices, widths
+from tests.model.series import TINY, closes, market, noise, prices, widths
 
 pytestmark = [pytest.mark.usefixtures("device"), pytest.mark.filterwarnings("ignore:Only")]
 
@@ -181,3 +181,12 @@ def test_a_followed_run_warns_while_it_runs_and_its_report_says_what_each_input_
         assert "luck went unused, and changed no forecast." in text
         assert f"with --events, pinball loss is {1 - worth['ratio']:.1%} below that without it" in text
         assert f"On {worth['news_bars']} bars with news the 90% band held" in text and "Highs and lows" in text
+
+
+def test_a_calendar_that_ends_over_the_weekend_does_not_cover_monday():
+    frame = market(480 + 72)  # hourly, up to a Friday's last bar
+    saturday = frame.index[-1] + pd.Timedelta(hours=10)
+    assert saturday.day_name() == "Saturday"
+    events = calendar(pd.date_range(end=saturday, periods=40, freq="19h"))
+    with pytest.warns(UserWarning, match="calendar of --events ends"):
+        aceformer.predict(frame, pretrained=True, reading=ReadOptions(events=events))

@@ -207,6 +207,11 @@ class Service:
         model = self.study.model
         if not model.profile:
             model = replace(Model.load(self.out / STATE / FITTED), name=model.name)
+            if (model.instrument.news is None) != (bars.events is None):
+                then = "with" if model.instrument.news else "without"
+                raise AceformerError(
+                    f"The run in {self.out} was started {then} --events. Do the same, or give another --out."
+                )
         self.study = replace(self.study, model=model.fitted(past, self.first))
         prices, _ = self._forecasts(past), self.log.events()  # damage should show now, not months on in the report
         if header["format"] == 1 and len(prices):
