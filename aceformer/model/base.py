@@ -42,7 +42,7 @@ def usable_base(base: Model | None, settings: Settings, last_time: pd.Timestamp)
     if base.format < FORMAT:
         raise AceformerError(f"--base {base.name} holds an older network. Give a newer model, or leave the option out.")
     if differences := _differences(base.settings, settings):
-        if base.name != PRETRAINED:
+        if not base.is_pretrained:
             raise AceformerError(f"--base {base.name} has another shape. Give {', '.join(differences)}, as it has.")
         return None, [f"Training starts from scratch: {base.name} needs {', '.join(differences)}."]
     if last_time.date() < base.last_time.date():

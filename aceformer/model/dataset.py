@@ -42,17 +42,17 @@ class Instrument:
     offset: int  # of its first bar, in the series that the long history reads
 
 
-def fewest_bars(settings: Settings) -> int:
+def fewest_training_bars(settings: Settings) -> int:
     return settings.shape.window - 1 + 2 * settings.shape.horizon + FEWEST_WINDOWS
 
 
 def split(bars: Bars, settings: Settings) -> tuple[range, range]:
     """One instrument's origins to train and to validate on. A horizon lies between, so no outcome belongs to both."""
     shape = settings.shape
-    if len(bars) < fewest_bars(settings):
+    if len(bars) < fewest_training_bars(settings):
         raise AceformerError(
             f"{bars.name} leaves {len(bars)} bars to train on, and --window {shape.window} with --horizon "
-            f"{shape.horizon} needs {fewest_bars(settings)}. Give more bars, or a smaller window or holdout."
+            f"{shape.horizon} needs {fewest_training_bars(settings)}. Give more bars, or a smaller window or holdout."
         )
     origins = range(shape.window - 1, len(bars) - shape.horizon)
     held = math.ceil(settings.validation * (len(origins) - shape.horizon))
@@ -64,6 +64,13 @@ def cut_time(instruments: Sequence[Bars], share: float) -> pd.Timestamp:
     times = np.concatenate([bars.table.index.to_numpy("M8[ns]") for bars in instruments])
     place = min(len(times) - round(share * len(times)), len(times) - 1)
     return pd.Timestamp(np.partition(times, place)[place])
+
+
+def bars_before(bars: Bars, cut: pd.Timestamp, settings: Settings) -> int:
+    """How many close by the cut. Zero if they are too few to train on, or never move."""
+    count = int(np.searchsorted(period_end(arrays(bars, ())[0], bars.timeframe.value), cut.value, "right"))
+    enough = count >= max(fewest_training_bars(settings), fewest_profile_bars(settings.shape))
+    return count if enough and bars.table["close"].iloc[:count].nunique() > 1 else 0
 
 
 class Dataset:
@@ -86,7 +93,7 @@ class Dataset:
         self.windows = sum(len(instrument.training) for instrument in self.instruments)
         if not (self.windows and any(instrument.validation for instrument in self.instruments)):
             raise AceformerError(
-                f"Validation begins at {self.cut}, and no instrument has {fewest_bars(settings)} bars before that "
+                f"Validation begins at {self.cut}, and no instrument has {fewest_training_bars(settings)} bars before that "
                 "and a horizon after it. Give longer files that cover the same dates."
             )
         self.sampler = self.instruments[0].sampler  # their networks differ only in the loss's table
@@ -164,14 +171,11 @@ class Dataset:
         if self.cut is None:
             (training, validation), known = split(bars, settings), len(bars)
         else:
-            times = arrays(bars, ())[0]
-            known = int(np.searchsorted(period_end(times, bars.timeframe.value), self.cut.value, "right"))
-            training = range(shape.window - 1, known - shape.horizon)
-            validation = range(int(np.searchsorted(times, self.cut.value)), len(bars) - shape.horizon)
-            too_few = known < max(fewest_bars(settings), fewest_profile_bars(shape))
-            if too_few or bars.table["close"].iloc[:known].nunique() < 2:
+            if not (known := bars_before(bars, self.cut, settings)):
                 self.left_out.append(bars.name)
                 return
+            training = range(shape.window - 1, known - shape.horizon)
+            validation = range(int(bars.table.index.searchsorted(self.cut)), len(bars) - shape.horizon)
         profile, features = Profile.fit(bars, known, shape)
         self.instruments.append(
             Instrument(profile.sampler(settings, bars.events), features, training, validation, self.bars)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from aceformer.model.base import SHIPPED
-from aceformer.model.model import PRETRAINED, Model
+from aceformer.model.model import Model
 
 
 def describe(model: Model) -> dict[str, Any]:
@@ -21,5 +21,5 @@ def describe(model: Model) -> dict[str, Any]:
         "inputs": model.inputs() if profile else {},
         "settings": model.settings.flat(),
         "training": asdict(model.training),
-        "credits": (SHIPPED / "README.txt").read_text(encoding="utf-8") if model.name == PRETRAINED else None,
+        "credits": (SHIPPED / "README.txt").read_text(encoding="utf-8") if model.is_pretrained else None,
     }

@@ -17,11 +17,10 @@ from aceformer.market.context import CONTEXT
 from aceformer.market.events import Calendar
 from aceformer.market.timeframe import length_name, timeframe_name
 from aceformer.model import container, head
-from aceformer.model.effects import Effects
 from aceformer.model.format1 import profile as format1
 from aceformer.model.format1.header import as_format_1
 from aceformer.model.network import Network
-from aceformer.model.profile import Profile, Trust, fewest_profile_bars
+from aceformer.model.profile import EVENTS, Profile, Trust, fewest_profile_bars
 from aceformer.model.sampling import Sampling
 from aceformer.model.settings import Settings
 from aceformer.model.training import Training
@@ -30,7 +29,6 @@ from aceformer.version import __version__
 KIND = "model"
 FORMAT = 2
 PRETRAINED = "the pretrained model"
-EVENTS = "--events"  # the calendar's name among the inputs
 SEASONED_BARS = 2000  # with fewer, less is kept of an instrument's own seasonal model, drift and skew
 
 
@@ -63,6 +61,11 @@ class Model:
         return self.profile.format if self.profile else FORMAT
 
     @property
+    def is_pretrained(self) -> bool:
+        """Whether these are the shipped weights, as they were shipped."""
+        return self.name == PRETRAINED
+
+    @property
     def instrument(self) -> Profile | format1.Profile:
         assert self.profile, "a general model must be fitted first"
         return self.profile
@@ -92,10 +95,8 @@ class Model:
     def fitted(self, bars: Bars, count: int) -> "Model":
         """The model for these bars. A general one gets a profile, fitted on the first `count` of them."""
         self.check(bars)
-        if isinstance(self.profile, Profile) and "open" not in bars.table:
-            return replace(self, profile=replace(self.profile, scaler=replace(self.profile.scaler, opens=False)))
         if self.profile:
-            return self
+            return replace(self, profile=self.profile.reading(bars))
         profile = Profile.fit(bars.head(count), count, self.settings.shape)[0]
         profile = replace(profile, table=head.straightened(profile.table, min(count / SEASONED_BARS, 1)))
         profile = profile.trusting(self.trust(bars.timeframe.value, count))
@@ -151,21 +152,13 @@ class Model:
     def inputs(self) -> dict[str, bool]:
         """Each of the user's inputs, and whether it reaches the forecasts at all."""
         profile, network = self.instrument, self.network()
-        reads = np.full(len(self.extras), any(head.acts(network, self.trusted_weights())))
-        if isinstance(profile, Profile) and self.extras:
-            embedded = named_views(network.weights, self.weights)["embed.extras.weight"].any()
-            reads = (reads & embedded) | profile.effects.slopes.any(axis=(1, 2))
-        events = {EVENTS: bool(profile.news.names)} if profile.news else {}
-        return dict(zip(self.extras, reads.tolist(), strict=True)) | events
+        embedded = named_views(network.weights, self.weights).get("embed.extras.weight", np.ones(1)).any()
+        read = bool(embedded) and any(head.acts(network, self.trusted_weights()))
+        return {name: used or (read and name != EVENTS) for name, used in profile.inputs().items()}
 
     def without(self, name: str) -> "Model":
         """With one of its `inputs` taken out of the profile. To hide it from the network too, blank its column."""
-        if not isinstance(profile := self.profile, Profile):
-            return self
-        if name == EVENTS:
-            return replace(self, profile=replace(profile, news=None))
-        others = np.array([extra != name for extra in self.extras])[:, None, None]
-        return replace(self, profile=replace(profile, effects=Effects(profile.effects.slopes * others)))
+        return replace(self, profile=self.instrument.without(name))
 
     def digest(self) -> str:
         """A hash that tells this model from any other. Saved runs hold it, so it must stay as it is."""

@@ -20,7 +20,8 @@ from aceformer.model.sampler import Sampler
 from aceformer.model.seasonal import FEWEST_ORIGINS, Seasonal, fit_table, fitting_origins
 from aceformer.model.settings import Settings
 
-FEWEST_BARS = 120
+FEWEST_PROFILE_BARS = 120
+EVENTS = "--events"  # the calendar's name among the inputs
 NEWS_FITS = 2  # the features are freed of the news, whose effects are measured against the features
 
 
@@ -74,8 +75,25 @@ class Profile:
         last = bars.table.index[count - 1], float(bars.table["close"].iloc[count - 1])
         return cls(scaler, seasonal, effects, news, table, *last), features
 
+    @property
+    def trust(self) -> Trust:
+        return Trust(self.factors[0], self.share)
+
     def trusting(self, trust: Trust) -> "Profile":
         return replace(self, share=trust.share, factors=tuple(trust))  # type: ignore[arg-type]
+
+    def reading(self, bars: Bars) -> "Profile":
+        """For these bars, which may lack the opens that the earlier ones had."""
+        return self if "open" in bars.table else replace(self, scaler=replace(self.scaler, opens=False))
+
+    def inputs(self) -> dict[str, bool]:
+        """Each of the user's inputs, and whether it has an effect here."""
+        used = dict(zip(self.scaler.extras, self.effects.slopes.any(axis=(1, 2)).tolist(), strict=True))
+        return used | {EVENTS: bool(self.news.names)} if self.news else used
+
+    def without(self, name: str) -> "Profile":
+        others = np.array([extra != name for extra in self.scaler.extras], bool)[:, None, None]
+        return replace(self, effects=Effects(self.effects.slopes * others), news=None if name == EVENTS else self.news)
 
     def sampler(self, settings: Settings, calendar: Calendar | None = None) -> Sampler:
         if self.news and calendar is not None:
@@ -119,4 +137,4 @@ PARTS: dict[str, Any] = {"scaler": Scaler, "seasonal": Seasonal, "effects": Effe
 
 
 def fewest_profile_bars(shape: Architecture) -> int:
-    return max(FEWEST_BARS, shape.window, 2 * (FEWEST_ORIGINS + shape.horizon))
+    return max(FEWEST_PROFILE_BARS, shape.window, 2 * (FEWEST_ORIGINS + shape.horizon))

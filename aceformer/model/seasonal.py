@@ -48,10 +48,6 @@ def plain_log_scale(scaler: Scaler, features: BarFeatures, origins: np.ndarray, 
     return _season(scaler, features, origins, horizon) + base - BASE_EXCESS
 
 
-def fewest_bars(horizon: int) -> int:
-    return WARM_UP + FEWEST_ORIGINS + horizon
-
-
 def fitting_origins(bars: int, horizon: int) -> np.ndarray:
     """Those among the first so many bars whose outcomes lie among them too."""
     origins = np.arange(min(WARM_UP, bars // 2), bars - horizon)

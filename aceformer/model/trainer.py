@@ -15,7 +15,7 @@ from aceformer.market.bars import Bars
 from aceformer.market.timeframe import length_name
 from aceformer.model.base import starting_weights, usable_base
 from aceformer.model.checkpoint import Checkpoint, fingerprint
-from aceformer.model.dataset import Dataset
+from aceformer.model.dataset import Dataset, bars_before, cut_time
 from aceformer.model.model import Model
 from aceformer.model.profile import Trust
 from aceformer.model.settings import Settings
@@ -51,7 +51,7 @@ def fit(
     """
     if len(instruments) > 1 and not any(map(len, instruments)):
         raise AceformerError("No instrument has any bars to train on. Give a later --until, or a smaller --holdout.")
-    last_time = _last_time(instruments)
+    last_time = _last_time(instruments, settings)
     base, notes = usable_base(base, settings, last_time)
     if base:
         settings, last_time = settings.changed(padding=base.settings.shape.steps), max(last_time, base.last_time)
@@ -208,8 +208,11 @@ class Trainer:
             )
 
 
-def _last_time(instruments: Sequence[Bars]) -> pd.Timestamp:
+def _last_time(instruments: Sequence[Bars], settings: Settings) -> pd.Timestamp:
     """The opening time of the last bar, counted in the finest time frame: a day's bar holds all its hours."""
+    if len(instruments) > 1:
+        cut = cut_time(instruments, settings.validation)
+        instruments = [bars for bars in instruments if bars_before(bars, cut, settings)] or instruments
     finest = min(bars.timeframe for bars in instruments)
     ends = (bars.table.index[-1] + (bars.timeframe - finest) for bars in instruments if len(bars))
     return max(ends, default=pd.Timestamp.min)

@@ -16,7 +16,7 @@ from aceformer.model.profile import Trust
 SHARES = np.linspace(0, 1, 11)
 JUDGED_STEPS = 6  # at most, spread from the first to the last
 DOUBT = 1.5  # standard errors: a gain twice as large is believed for three quarters
-CLEAR_DIRECTION = 2.5  # every epoch has a try, so a direction must show more
+CLEAR_DIRECTION = 2.7  # every epoch has a try, so a direction must show more
 LARGEST_MOVE = 6.0  # in volatilities: one bar's shock must not decide on a direction
 BLOCKS = (4, 32)  # stretches of time whose gains count as independent: the fewest, and the most
 

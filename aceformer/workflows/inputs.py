@@ -15,8 +15,9 @@ from aceformer.market.columns import feature_name
 from aceformer.market.options import ReadOptions
 from aceformer.market.read import NeedsTimeframeError
 from aceformer.model import base, head
-from aceformer.model.model import EVENTS, Model
+from aceformer.model.model import Model
 from aceformer.model.news import FEWEST_EVENTS
+from aceformer.model.profile import EVENTS
 
 SETTLING_BARS = 500  # by then the slowest running average has nine tenths of its weight
 OTHER_PRICE = 3  # a factor on the last training close that suggests another instrument, even at another time

@@ -15,7 +15,7 @@ from aceformer.market.bars import Bars
 from aceformer.market.timeframe import period_end
 from aceformer.model.architecture import check_number
 from aceformer.model.dataset import cut_time
-from aceformer.model.model import PRETRAINED, Model
+from aceformer.model.model import Model
 from aceformer.model.profile import fewest_profile_bars
 
 Time: TypeAlias = str | int | date | np.datetime64 | pd.Period  # a whole number as in 20240328
@@ -60,7 +60,7 @@ def first_origin(model: Model, bars: Bars, start: Time | None) -> int:
     times, shape = bars.table.index, model.settings.shape
     if start is not None:
         first = times.searchsorted(parse_time(start, "--from", bars.utc))
-    elif model.name == PRETRAINED and not model.profile:
+    elif model.is_pretrained and not model.profile:
         first = len(training_bars(bars))
     else:
         first = times.searchsorted(model.seen_until(bars), "right")
@@ -77,7 +77,7 @@ def forecast_period(model: Model, bars: Bars, start: Time | None = None, end: Ti
     """From `first_origin` to `end`."""
     times, first = bars.table.index, first_origin(model, bars, start)
     stop = len(bars) if end is None else times.searchsorted(parse_time(end, "--to", bars.utc, day_end=True), "right")
-    if start is None and times[-1] <= model.last_time and model.name != PRETRAINED:
+    if start is None and times[-1] <= model.last_time and not model.is_pretrained:
         raise AceformerError(
             f"{bars.name} has no bars after {model.last_time}, the last that the model was trained on. Give newer "
             "bars, train with a --holdout, or give --from for an in-sample run."

@@ -8,8 +8,7 @@ from aceformer.market.bars import Bars
 from aceformer.model.forecaster import Forecaster
 from aceformer.model.forecasts import Forecasts
 from aceformer.model.health import examine
-from aceformer.model.model import PRETRAINED, Model
-from aceformer.model.profile import Profile
+from aceformer.model.model import Model
 from aceformer.progress import Progress, silent
 from aceformer.report.run import AttentionLayer, DenoisedWindow, RunInfo, TrainingCurve
 from aceformer.trading.costs import Costs
@@ -42,7 +41,7 @@ def describe_run(forecaster: Forecaster, forecasts: Forecasts, period: Period) -
     """What the report shows of the model itself. `forecasts` are the forecaster's own."""
     model, bars, origins = forecaster.model, forecaster.bars, period.origins
     profile, training, name = model.instrument, model.training, model.name
-    factors = (profile.factors[0], profile.share) if isinstance(profile, Profile) else training.factors
+    factors = profile.trust or training.factors
     warnings = [
         *mismatches(model, bars, origins[0]),
         *CalendarEnd(bars, forecasts.horizon).warnings(forecasts.time[-1]),
@@ -58,7 +57,7 @@ def describe_run(forecaster: Forecaster, forecasts: Forecasts, period: Period) -
             "trained_until": model.last_time.isoformat(),
             "point_factor": factors[0],
             "scale_factor": factors[1],
-            "pretrained": name == PRETRAINED,
+            "pretrained": model.is_pretrained,
             "started_from": training.base,
         },
         in_sample=period.in_sample,

@@ -11,7 +11,7 @@ from aceformer.evaluation.significance import diebold_mariano
 from aceformer.market.timeframe import period_end
 from aceformer.model.forecaster import Forecaster
 from aceformer.model.forecasts import Forecasts
-from aceformer.model.model import EVENTS
+from aceformer.model.profile import EVENTS
 
 MOST_FORECASTS = 100_000  # for all the inputs together; beyond that, every so many bars are taken
 

@@ -7,7 +7,7 @@ from aceformer.compute.device import Device
 from aceformer.errors import AceformerError
 from aceformer.features.scaler import arrays
 from aceformer.model import container, trainer
-from aceformer.model.dataset import fewest_bars, split
+from aceformer.model.dataset import fewest_training_bars, split
 from aceformer.model.forecaster import Forecaster
 from aceformer.model.trainer import fit
 from aceformer.workflows.periods import training_bars
@@ -122,7 +122,7 @@ def test_training_and_validation_share_no_outcome():
 
 
 def test_the_fewest_bars_train_and_one_fewer_is_refused(device):
-    fewest = fewest_bars(QUICK)
+    fewest = fewest_training_bars(QUICK)
     assert fit([BARS.head(fewest)], QUICK.changed(batch_size=512), device).training.bars == fewest
     with pytest.raises(AceformerError, match=f"needs {fewest}"):
         fit([BARS.head(fewest - 1)], QUICK, device)

@@ -11,6 +11,7 @@ import pandas as pd
 from aceformer.compute.device import Device
 from aceformer.compute.graph import named_views
 from aceformer.features.denoise import first_modes
+from aceformer.market.bars import Bars
 from aceformer.market.events import Calendar
 from aceformer.model.architecture import Architecture
 from aceformer.model.encoder import Encoder
@@ -34,6 +35,17 @@ class Profile:
 
     format: ClassVar[int] = 1
     news: ClassVar[None] = None
+    trust: ClassVar[None] = None  # only the training record has it
+
+    def reading(self, bars: Bars) -> "Profile":
+        return self
+
+    def inputs(self) -> dict[str, bool]:
+        """Only its network reads them."""
+        return dict.fromkeys(self.scaler.extras, False)
+
+    def without(self, name: str) -> "Profile":
+        return self
 
     def sampler(self, settings: Settings, calendar: Calendar | None = None) -> "Sampler":
         return Sampler(settings, self)

@@ -41,7 +41,7 @@ class Study:
     def stamp(self) -> dict[str, Any]:
         """What must be the same for a checkpoint to belong to this study."""
         # A run keeps its own copy of the pretrained model, and so outlives a release that ships another.
-        model = PRETRAINED if self.model.name == PRETRAINED else self.model.digest()
+        model = PRETRAINED if self.model.is_pretrained else self.model.digest()
         options = asdict(self.learning) | asdict(self.costs) | asdict(self.policy)
         return {"model": model, "horizon": self.model.settings.shape.horizon, **options}
 

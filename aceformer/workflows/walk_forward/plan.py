@@ -10,7 +10,7 @@ from aceformer.errors import AceformerError
 from aceformer.evaluation.baselines import FEWEST_BARS
 from aceformer.market.bars import Bars
 from aceformer.model.base import usable_base
-from aceformer.model.dataset import fewest_bars
+from aceformer.model.dataset import fewest_training_bars
 from aceformer.model.model import Model
 from aceformer.model.profile import fewest_profile_bars
 from aceformer.model.settings import Settings
@@ -63,7 +63,7 @@ def make_plan(
         raise AceformerError("--from and --holdout both say where testing starts. Give one of them.")
     usable_base(base, settings, pd.Timestamp.max)  # refuses a --base of another shape now, and not in every job
     gap = settings.shape.horizon
-    fewest = max(fewest_bars(settings), FEWEST_BARS + gap)  # so that every fold has every baseline
+    fewest = max(fewest_training_bars(settings), FEWEST_BARS + gap)  # so that every fold has every baseline
     if base and not trains:  # nothing is random, and the fit needs no gap
         scheme, settings, gap, fewest = (
             replace(scheme, seeds=1),
