@@ -93,8 +93,8 @@ class Dataset:
         self.windows = sum(len(instrument.training) for instrument in self.instruments)
         if not (self.windows and any(instrument.validation for instrument in self.instruments)):
             raise AceformerError(
-                f"Validation begins at {self.cut}, and no instrument has {fewest_training_bars(settings)} bars before that "
-                "and a horizon after it. Give longer files that cover the same dates."
+                f"Validation begins at {self.cut}, and no instrument has {fewest_training_bars(settings)} bars "
+                "before that and a horizon after it. Give longer files that cover the same dates."
             )
         self.sampler = self.instruments[0].sampler  # their networks differ only in the loss's table
         self.network = Network(settings.shape, len(instruments[0].extras)) if self.pooled else self.sampler.network

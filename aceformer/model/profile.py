@@ -88,7 +88,7 @@ class Profile:
 
     def inputs(self) -> dict[str, bool]:
         """Each of the user's inputs, and whether it has an effect here."""
-        used = dict(zip(self.scaler.extras, self.effects.slopes.any(axis=(1, 2)).tolist(), strict=True))
+        used = {name: bool(slopes.any()) for name, slopes in zip(self.scaler.extras, self.effects.slopes, strict=True)}
         return used | {EVENTS: bool(self.news.names)} if self.news else used
 
     def without(self, name: str) -> "Profile":
