@@ -20,7 +20,7 @@ from aceformer.model.model import Model
 from aceformer.model.profile import Trust
 from aceformer.model.settings import Settings
 from aceformer.model.training import Training
-from aceformer.model.validation import FROM_BASE, FROM_SCRATCH, Judgement, Validation
+from aceformer.model.validation import FROM_BASE, FROM_SCRATCH, ONE_LOOK, Judgement, Thresholds, Validation
 from aceformer.progress import Progress, silent
 
 SAMPLE_BYTES = 2**29  # kept on the device; beyond that, an epoch comes in shards that are built anew
@@ -100,7 +100,8 @@ class Trainer:
         history = math.inf if dataset.pooled else dataset.bars
         self.shares = {length: base.trust(length, history).share if base else 0.0 for length in self.validations}
         self.needed = FROM_BASE if base else FROM_SCRATCH
-        self.first = self._validate(weights, self.needed.share if base else math.inf)
+        self.once = self.needed._replace(direction=ONE_LOOK)
+        self.first = self._validate(weights, self.once if base else self.once._replace(share=math.inf))
         record = Training(dataset.bars, [None], [], 0, 0.0, [], base.name if base else None, len(dataset.instruments))
         record = replace(_trusting(record, self.first), validation_losses=[_raw_loss(self.first)])
         self.start = Checkpoint(State.fresh(weights), weights, weights, record)
@@ -126,7 +127,7 @@ class Trainer:
                     average = self.average_decay * average + (1 - self.average_decay) * self.engine.state().weights
                 self.progress((epoch + done / self.steps) / self.epochs, status.format(total / done))
 
-        state, judged = self.engine.state(), self._validate(average, self.needed.share)
+        state, judged = self.engine.state(), self._validate(average, self.needed)
         self._check(_raw_loss(judged), record)
         curves = [*record.losses, total / done], [*record.validation_losses, _raw_loss(judged)]
         record = replace(record, losses=curves[0], validation_losses=curves[1])
@@ -151,7 +152,7 @@ class Trainer:
                 outputs.append(self.engine.infer(samples))
                 self.progress(1, f"validating: {(done + chunk.stop / len(picks)) / len(every):.0%}")
             judged[length] = Validation.of(dataset, picks).judge(
-                np.concatenate(outputs), self.shares[length], self.needed.share
+                np.concatenate(outputs), self.shares[length], self.once
             )
         return _trusting(record, judged)
 
@@ -159,7 +160,7 @@ class Trainer:
         """Whether in some time frame the epoch beats the start beyond chance, or has found a direction."""
         return any(
             validation.significance(self.first[at].losses - judged[at].losses) > self.needed.gain
-            or (judged[at].direction > self.needed.direction and self.first[at].trust.point == 0)
+            or (judged[at].trust.point > 0 and self.first[at].trust.point == 0)
             for at, (validation, _) in self.validations.items()
         )
 
@@ -174,10 +175,10 @@ class Trainer:
                     self.progress(0, f"preparing validation windows: {chunk.stop / len(picks):.0%}")
                 self.validations[length] = Validation.of(self.dataset, picks), parts
 
-    def _validate(self, weights: np.ndarray, clear: float) -> dict[int, Judgement]:
+    def _validate(self, weights: np.ndarray, needed: Thresholds) -> dict[int, Judgement]:
         self.engine.load(State.fresh(weights))
         return {
-            length: validation.judge(np.concatenate([*map(self.engine.infer, parts)]), self.shares[length], clear)
+            length: validation.judge(np.concatenate([*map(self.engine.infer, parts)]), self.shares[length], needed)
             for length, (validation, parts) in self.validations.items()
         }
 

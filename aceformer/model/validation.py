@@ -16,7 +16,7 @@ from aceformer.model.profile import Trust
 SHARES = np.linspace(0, 1, 11)
 JUDGED_STEPS = 6  # at most, spread from the first to the last
 DOUBT = 1.5  # standard errors: a gain twice as large is believed for three quarters
-CLEAR_DIRECTION = 2.7  # every epoch has a try, so a direction must show more
+ONE_LOOK = 2.5  # standard errors for a direction, in weights that are judged only once
 LARGEST_MOVE = 6.0  # in volatilities: one bar's shock must not decide on a direction
 BLOCKS = (4, 32)  # stretches of time whose gains count as independent: the fewest, and the most
 
@@ -25,11 +25,11 @@ class Thresholds(NamedTuple):
     """The standard errors that it takes to leave the start."""
 
     share: float  # to change the network's share
-    gain: float  # to keep an epoch for its loss,
-    direction: float  # or for a direction that the start lacks
+    gain: float  # to keep an epoch for its loss
+    direction: float  # to believe an epoch's direction; every epoch has a try
 
 
-FROM_SCRATCH = Thresholds(DOUBT, 2.0, CLEAR_DIRECTION)
+FROM_SCRATCH = Thresholds(DOUBT, 2.0, 3.0)
 FROM_BASE = Thresholds(
     3.5, 3.5, 3.5
 )  # it has far more behind it than these bars, and holds up better when markets change
@@ -40,7 +40,6 @@ class Judgement(NamedTuple):
     losses: np.ndarray  # [windows] with that trust
     raw_loss: float  # of the network as it is
     seasonal_loss: float
-    direction: float  # the evidence for the point, in standard errors
 
 
 @dataclass(frozen=True)
@@ -70,17 +69,17 @@ class Validation:
         return cls(times, closes, steps, *judged)
 
     @np.errstate(all="ignore")
-    def judge(self, output: np.ndarray, start: float, clear: float) -> Judgement:
-        """`output` is [windows, ROWS, ·]. The share moves from `start` only for a gain of `clear` standard errors."""
-        point, direction = self.point_factor(output[:, head.POINT, : self.closes.shape[1]])
+    def judge(self, output: np.ndarray, start: float, needed: Thresholds) -> Judgement:
+        """`output` is [windows, ROWS, ·]. The share moves from `start` only on the `needed` evidence."""
+        point = self.point_factor(output[:, head.POINT, : self.closes.shape[1]], needed.direction)
         share, at_start = start, self.losses(output, Trust(point, start))
         tried = [self.losses(output, Trust(point, float(each))) for each in SHARES]
         best = int(np.argmin([losses.mean() for losses in tried]))
-        if (significance := self.significance(at_start - tried[best])) > clear:
+        if (significance := self.significance(at_start - tried[best])) > needed.share:
             share += round((float(SHARES[best]) - start) * _belief(significance), 1)
         trust = Trust(point, share)
         raw, seasonal = (float(self.losses(output, Trust(both, both)).mean()) for both in (1, 0))
-        return Judgement(trust, self.losses(output, trust), raw, seasonal, direction)
+        return Judgement(trust, self.losses(output, trust), raw, seasonal)
 
     def losses(self, output: np.ndarray, trust: Trust) -> np.ndarray:
         """[windows]: the loss of the forecasts that a model with this trust would make."""
@@ -89,8 +88,8 @@ class Validation:
         blend[:, head.POINT] = trust.point * output[:, head.POINT]
         return head.losses(blend, head.blended_table(self.tables, share), self.outcomes).mean(axis=1)
 
-    def point_factor(self, point: np.ndarray) -> tuple[float, float]:
-        """The slope of the outcomes on `point` [windows, horizon] as far as it is more than chance, and its evidence.
+    def point_factor(self, point: np.ndarray, needed: float) -> float:
+        """The slope of the outcomes on `point` [windows, horizon] as far as it is more than chance.
 
         Outcomes overlap, and instruments share them. So the evidence is summed by the bar on which each return came:
         without skill those sums are uncorrelated, at any horizon.
@@ -102,10 +101,10 @@ class Validation:
         stakes = (point * weights**2 / roots)[:, ::-1].cumsum(axis=1)[:, ::-1]
         sums = np.bincount(np.unique(self.times[:, 1:], return_inverse=True)[1].ravel(), (stakes * moves).ravel())
         significance = float(sums.sum() / (sums.std() * len(sums) ** 0.5 + 1e-30))
-        if not significance > CLEAR_DIRECTION:
-            return 0.0, significance
+        if not significance > needed:
+            return 0.0
         slope = (weights * point * moves.cumsum(axis=1) / roots).sum() / (weights * point**2).sum()
-        return float(np.clip(slope, 0, 1) * _belief(significance)), significance
+        return float(np.clip(slope, 0, 1) * _belief(significance))
 
     def significance(self, gains: np.ndarray) -> float:
         """The mean of `gains` [windows] in standard errors, from stretches of time that hold several horizons."""

@@ -27,7 +27,7 @@ def judged(point, log_scale, outcomes, start=0.0):
     tables, times = np.tile(head.usual_table(1), (count, 1, 1)), overlapping(count, 1)
     output = np.stack([point, *[log_scale] * (head.ROWS - 1)], axis=1)[..., None]
     validation = Validation(times, outcomes[:, 0], np.array([0]), outcomes, np.zeros((count, 1)), tables)
-    return validation.judge(output, start, FROM_SCRATCH.share).trust
+    return validation.judge(output, start, FROM_SCRATCH).trust
 
 
 def test_each_output_is_kept_as_far_as_it_is_right():
@@ -71,7 +71,7 @@ def finds_direction(rng, horizon, count, drift=0.0, edge=0.0, copies=1):
     mixes = lfilter([(1 - 0.9**2) ** 0.5], [1, -0.9], rng.standard_normal((20 + EPOCHS, 8)), axis=0)[20:]
     known = drift * roots + edge * hint[:count, None] / roots
     points = (known + 0.02 * (opinions @ mix)[:, None] for mix in mixes)
-    return any(validation.point_factor(np.tile(point, (copies, 1)))[0] > 0 for point in points)
+    return any(validation.point_factor(np.tile(point, (copies, 1)), FROM_SCRATCH.direction) > 0 for point in points)
 
 
 @pytest.mark.parametrize("drift", [0, 0.15])
