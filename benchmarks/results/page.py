@@ -23,7 +23,7 @@ def make_page(sections: Sequence[Section], panels: Sequence[Panel], device: str)
         *_opening(),
         *(block for section in sections for block in section.blocks),
         "## Targets",
-        "What the project asks of the figures above.",
+        "What the project asks of the figures above. They are judged before rounding.",
         targets_table([target for section in sections for target in section.targets]),
         *_method(panels, device),
     ]
@@ -79,8 +79,8 @@ def _method(panels: Sequence[Panel], device: str) -> list[str]:
             "is set against whichever did better in the test.",
         ),
         paragraph(f"""
-            These commands wrote the page, on {device}. The first of the two measures the times alone, and needs a quiet
-            machine. The data is not in this repository."""),
+            These commands wrote the page, on {device}. `timing` is short, and needs a quiet machine.
+            The data is not in this repository."""),
         COMMANDS,
         paragraph("""
             Finished runs are kept in `build/results/`, and used again with the same bars, settings, model, device and
