@@ -47,12 +47,13 @@ def test_blocks_give_the_same_bits(monkeypatch):
 
 def test_the_state_does_not_grow(monkeypatch):
     monkeypatch.setattr("aceformer.features.echoes.MEMORY", 10)
+    monkeypatch.setattr("aceformer.features.echoes.SPARE", 4)
     stream, sizes = FeatureStream(SCALER, keep=10), []
-    for rows in (slice(0, 20), slice(20, 300)):
+    for rows in np.arange(300)[:, None]:
         stream.extend(TIMES[rows], VALUES[rows])
         kept = [*stream.carried.values(), *stream.recent.values(), *tables(stream.echoes).values()]
         sizes.append(sum(array.nbytes for array in kept))
-    assert sizes[0] == sizes[1]
+    assert sizes[30] == sizes[-1]
 
 
 def test_volatility_is_the_weighted_average_of_squared_returns():
@@ -116,3 +117,12 @@ def test_the_season_finds_a_lively_hour_and_invents_none():
 def test_a_close_that_never_changes_is_refused():
     with pytest.raises(AceformerError, match="never changes"):
         Scaler.fit(bars_from_frame(closes(np.zeros(200))), 3)
+
+
+def test_one_wild_bar_in_a_short_file_sets_no_season():
+    times, sizes = closes(np.zeros(150)).index.as_unit("ns").asi8, np.abs(noise(150, 0))
+    sizes[100] = 30
+    slot = seasons.week_slots(times[100])
+    weekly = [seasons.fit_season(times, sizes, visits) for visits in (0, seasons.FEWEST_VISITS)]
+    unchecked, checked = (season[slot] / season[slot - seasons.SLOTS_A_DAY] for season in weekly)
+    assert unchecked > 3 and checked == 1
