@@ -30,9 +30,8 @@ class Thresholds(NamedTuple):
 
 
 FROM_SCRATCH = Thresholds(DOUBT, 2.0, 3.0)
-FROM_BASE = Thresholds(
-    3.5, 3.5, 3.5
-)  # it has far more behind it than these bars, and holds up better when markets change
+# A base has far more behind it than these bars, and holds up better when the market changes.
+FROM_BASE = Thresholds(3.5, 3.5, 3.5)
 
 
 class Judgement(NamedTuple):

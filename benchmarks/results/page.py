@@ -68,8 +68,11 @@ def _method(panels: Sequence[Panel], device: str) -> list[str]:
             f"The pretrained model learnt from a **corpus** of other files, up to {shipped().last_time.date()}. "
             "It holds no crypto, and it holds earlier years of some of the panels' pairs and stocks. A symbol's "
             "seasonal model and its rivals are fitted once, on its bars before the test.",
-            "All settings were chosen on the corpus's validation dates. The design, though, followed earlier trials "
-            "that were compared on the panels' dates, which flatters these figures a little.",
+            "The pretrained model's settings and seed were chosen on the corpus's validation dates, and those for news "
+            "on GBPUSD, USDJPY and the first four fifths of EURUSD and XAUUSD. Three things flatter the figures a "
+            "little. The design followed earlier trials that were compared on the panels' dates. The caution with "
+            "which `train` leaves the pretrained weights answers an overfitted stock of the panel. And the last fifth "
+            "of EURUSD had been scored once before the method for news was settled.",
             "The stocks and coins are survivors: those that were delisted are missing.",
             f"Loss is in log returns, over all steps and {len(LEVELS)} quantiles of the closes, or five of the highs "
             "or lows; [report.md](report.md) defines it and the rivals. A panel's ratio is the geometric mean over its "
