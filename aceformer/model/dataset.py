@@ -105,6 +105,11 @@ class Dataset:
         return self.pooled or self.settings.augment > 0
 
     @property
+    def validation_start(self) -> pd.Timestamp:
+        first = self.instruments[0]
+        return self.cut or pd.Timestamp(first.features.time[first.validation.start])
+
+    @property
     def epoch_windows(self) -> int:
         return min(self.windows, EPOCH_WINDOWS) if self.pooled else self.windows
 

@@ -61,6 +61,8 @@ def fit(
     if names := dataset.left_out:
         listed = ", ".join(names[:NAMED]) + f" and {len(names) - NAMED:,} more" * (len(names) > NAMED)
         notes.append(f"Left out, with too few moving bars before validation begins at {dataset.cut}: {listed}.")
+    if base and dataset.validation_start <= base.last_time:
+        notes.append(f"Some validation bars lie among the dates that {base.name} has seen, which flatters it there.")
 
     trainer = Trainer(dataset, device, base, progress)
     run = saved or trainer.start

@@ -162,3 +162,9 @@ def test_a_model_that_was_trained_with_opens_serves_a_file_without():
     np.testing.assert_allclose(widths(without), widths(full), rtol=0.2)
     stream = aceformer.Stream(BARS[:FIRST].drop(columns="open"), model, learning_rate=0)
     np.testing.assert_array_equal(stream.step(BARS.iloc[FIRST].drop("open")).levels["q95"], without["q95"][:5])
+
+
+def test_validation_on_dates_that_it_has_seen_is_owned_up_to():
+    frame = BARS.shift(-20, freq="D")[:345]  # it ends early in 2020
+    with pytest.warns(UserWarning, match="flatters it"):
+        assert aceformer.train(frame, holdout=0, epochs=1).training.base == PRETRAINED
