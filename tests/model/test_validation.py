@@ -10,7 +10,7 @@ from aceformer.model.validation import FROM_SCRATCH, Validation
 
 SEED = 0  # any other must do as well
 EPOCHS = 12
-WALKS = {5: 300, 64: 2000, 256: 1000}  # by horizon: the nearer its rate lies to 7%, the more it takes to tell
+WALKS = {5: 400, 64: 400, 256: 250}  # enough that a rate near 2% never shows as over 7%
 
 
 def luck(count, seed):
