@@ -36,7 +36,7 @@ from aceformer.trading.policy import Policy
 from aceformer.workflows.online.learning import Learning
 from aceformer.workflows.online.service import Service, Watcher
 from aceformer.workflows.online.single import BarReader
-from aceformer.workflows.online.study import Study, part
+from aceformer.workflows.online.study import Study
 from aceformer.workflows.outputs import STATE
 
 TRAINED = 2000
@@ -49,8 +49,8 @@ PEER_EVERY = 20  # bars; the peer takes its turns among ours
 def cases(device: Device) -> Iterator[dict]:
     """A young run and an old one take turns, so that both meet the same disk and the same load."""
     bars = market(TRAINED + AGES[-1] + MEASURED)
-    model = fit([part(bars, 0, TRAINED)], Settings(epochs=1), device, pretrained())
-    windows = raw_series(Forecaster(model, part(bars, 0, TRAINED), device), np.arange(0, MEASURED, PEER_EVERY))
+    model = fit([bars.part(0, TRAINED)], Settings(epochs=1), device, pretrained())
+    windows = raw_series(Forecaster(model, bars.part(0, TRAINED), device), np.arange(0, MEASURED, PEER_EVERY))
     step_ms = python_step_ms(model, bars, device)
     published: list[float] = []
     watcher = Watcher(signal=lambda signal: published.append(perf_counter()))
@@ -62,12 +62,12 @@ def cases(device: Device) -> Iterator[dict]:
             (out / STATE).mkdir(parents=True)
             runs[age] = Service(Study(model, device, Costs(), Policy(), Learning()), out, None, None, False, watcher)
             for start in range(TRAINED, TRAINED + age, CATCH_UP):
-                runs[age].take(part(bars, start if start > TRAINED else 0, start + CATCH_UP))
+                runs[age].take(bars.part(start if start > TRAINED else 0, start + CATCH_UP))
                 memory[start + CATCH_UP - TRAINED] = resident_megabytes()  # in the end, all are the old run's
         seconds, peer = {age: [] for age in AGES}, []
         for number in range(MEASURED):
             for age, run in runs.items():
-                bar, start = part(bars, TRAINED + age + number, TRAINED + age + number + 1), perf_counter()
+                bar, start = bars.part(TRAINED + age + number, TRAINED + age + number + 1), perf_counter()
                 run.take(bar)
                 seconds[age].append((published.pop() - start, perf_counter() - start))
             if number % PEER_EVERY == 0:
@@ -90,8 +90,8 @@ def cases(device: Device) -> Iterator[dict]:
 
 
 def python_step_ms(model: aceformer.Model, bars: Bars, device: Device) -> float:
-    reader = BarReader(part(bars, 0, TRAINED), model.instrument.scaler.columns)  # as `Stream`, but on this device
-    stream, seconds = Study(model, device, Costs(), Policy(), Learning()).stream(part(bars, 0, TRAINED)), []
+    reader = BarReader(bars.part(0, TRAINED), model.instrument.scaler.columns)  # as `Stream`, but on this device
+    stream, seconds = Study(model, device, Costs(), Policy(), Learning()).stream(bars.part(0, TRAINED)), []
     for bar in bars.table[TRAINED : TRAINED + MEASURED].reset_index().to_dict("records"):
         start = perf_counter()
         quote, values = reader.read(bar)

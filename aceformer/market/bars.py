@@ -31,8 +31,13 @@ class Bars:
     def __len__(self) -> int:
         return len(self.table)
 
+    def part(self, start: int, stop: int | None = None) -> "Bars":
+        if start == 0 and (stop is None or stop >= len(self)):
+            return self
+        return replace(self, table=self.table.iloc[start:stop])
+
     def head(self, count: int) -> "Bars":
-        return self if count >= len(self) else replace(self, table=self.table.iloc[:count])
+        return self.part(0, count)
 
 
 def volume_column(table: pd.DataFrame) -> str | None:

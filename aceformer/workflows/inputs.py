@@ -58,7 +58,7 @@ def options_for(model: Model, options: ReadOptions) -> ReadOptions:
 
 
 def network_acts(model: Model) -> tuple[bool, bool]:
-    """Whether the network reaches the point forecast, and the range. Validation can zero either row of its head."""
+    """Whether the network reaches the point forecast, and the range. Validation can silence either."""
     return head.acts(model.network(), model.trusted_weights())
 
 

@@ -23,7 +23,7 @@ from aceformer.workflows.online.checkpoint import RunLog, layout_of
 from aceformer.workflows.online.folder import earlier_run
 from aceformer.workflows.online.signals import Signal, publish, signal_text
 from aceformer.workflows.online.stream import OnlineStream
-from aceformer.workflows.online.study import OnlineAssessment, Study, blocks, both_forecasts, conclude, part
+from aceformer.workflows.online.study import OnlineAssessment, Study, blocks, both_forecasts, conclude
 from aceformer.workflows.outputs import CHECKPOINT, FITTED, SIGNAL, STATE
 from aceformer.workflows.periods import first_origin, forecast_period, parse_time
 
@@ -102,12 +102,10 @@ class Service:
         assert self.stream
         self.log.add_events(bars.warnings)
         if len(bars) and bars.table.index.to_numpy("M8[ns]")[0] <= (last := np.datetime64(self.stream.last_time, "ns")):
-            bars = part(
-                bars, bars.table.index.searchsorted(last, "right")
-            )  # resumed while the file was being rewritten
+            bars = bars.part(bars.table.index.searchsorted(last, "right"))  # resumed while the file was being rewritten
         count = self._until_end(bars)
         done = 0
-        for block, signals in blocks(self.stream, part(bars, 0, count)):
+        for block, signals in blocks(self.stream, bars.part(0, count)):
             done += len(block)
             self.signal = signal_text(signals[-1], self.study.model, bars.utc) if done == count else ""
             if self.signal:  # only the newest bar's: the others are history, and nobody should trade on them
@@ -120,7 +118,7 @@ class Service:
                 self._commit()
         for warning in self.stream.calendar_end.warnings(self.stream.last_time) if self.live else ():
             self.watcher.warn(f"{warning} The run reads it again on --resume.")
-        self.behind, self.beyond = done < count, part(bars, done)
+        self.behind, self.beyond = done < count, bars.part(done)
         self._commit()
 
     def results(self) -> OnlineAssessment | None:
@@ -180,14 +178,14 @@ class Service:
         for warning in mismatches(self.study.model, bars, self.first) if self.live else ():
             self.watcher.warn(warning)
 
-        past, self.early = part(bars, 0, self.first), None
+        past, self.early = bars.part(0, self.first), None
         self.stream = self.study.stream(past, self._reviewing)
         for stale in (self.out / STATE / CHECKPOINT, self.out / SIGNAL):
             stale.unlink(missing_ok=True)
         if not model.profile:
             self.study.model.save(self.out / STATE / FITTED)
         self.log = RunLog.begin(self.out / STATE, past)
-        return part(bars, self.first)
+        return bars.part(self.first)
 
     def _resume(self, bars: Bars, header: dict, arrays: dict[str, np.ndarray]) -> Bars:
         self.log, self.name = RunLog(self.out / STATE, header), bars.name
@@ -220,7 +218,7 @@ class Service:
         self.stream = self.study.stream(past, self._reviewing)
         self.stream.load(header["stream"], arrays)
         self.watcher.note(f"Resuming after the bar of {last}.")
-        new = replace(part(bars, bars.table.index.searchsorted(last, "right")), warnings=(*bars.warnings, *remarks))
+        new = replace(bars.part(bars.table.index.searchsorted(last, "right")), warnings=(*bars.warnings, *remarks))
         if self.signal and not len(new):
             publish(self.out / SIGNAL, self.signal)
         return new

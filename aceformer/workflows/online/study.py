@@ -63,16 +63,10 @@ class OnlineAssessment(Assessment):
         super().write(out_dir)
 
 
-def part(bars: Bars, start: int, stop: int | None = None) -> Bars:
-    if start == 0 and (stop is None or stop >= len(bars)):
-        return bars
-    return replace(bars, table=bars.table.iloc[start:stop])
-
-
 def blocks(stream: OnlineStream, bars: Bars) -> Iterator[tuple[Bars, list[Signal]]]:
     """Put `bars`, which have the columns of the stream's past, through it: as many at once as it takes."""
     for first in range(0, len(bars), stream.block):
-        block = part(bars, first, first + stream.block)
+        block = bars.part(first, first + stream.block)
         yield block, stream.advance(quotes(block), block.table.to_numpy().take(stream.inputs, axis=1))
 
 
@@ -85,8 +79,8 @@ def replay(study: Study, bars: Bars, period: Period) -> OnlineAssessment:
     """A whole study in memory, with no checkpoint."""
     first, stop = period.origins[0], period.origins[-1] + 1
     study = replace(study, model=study.model.fitted(bars, period.trained_bars))
-    stream, prices = study.stream(part(bars, 0, first)), []
-    for _, signals in blocks(stream, part(bars, first, stop)):
+    stream, prices = study.stream(bars.part(0, first)), []
+    for _, signals in blocks(stream, bars.part(first, stop)):
         prices.append(both_forecasts(stream, signals))
     stream.learn()
     signal = signal_text(signals[-1], study.model, bars.utc)

@@ -46,7 +46,7 @@ class Job:
 
     @classmethod
     def of(cls, symbol: str, bars: Bars, fold: Fold, settings: Settings, base: Model | None, trains: bool) -> "Job":
-        return cls(symbol, fold, settings, replace(bars, table=bars.table.iloc[fold.first : fold.stop]), base, trains)
+        return cls(symbol, fold, settings, bars.part(fold.first, fold.stop), base, trains)
 
     @property
     def trained_bars(self) -> int:

@@ -1,7 +1,7 @@
 """One symbol's finished jobs as one result: the ensemble, each fold, each seed and each job."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -116,7 +116,7 @@ def symbol_result(bars: Bars, finished: Sequence[tuple[Job, Finished]], costs: C
 
 def fold_baselines(bars: Bars, fold: Fold, horizon: int) -> dict[str, Forecasts]:
     """The baselines, fitted anew on the very bars that the fold's models were trained on."""
-    own = replace(bars, table=bars.table.iloc[fold.first : fold.stop + horizon])
+    own = bars.part(fold.first, fold.stop + horizon)
     return all_baselines(own, fold.trained - fold.first, np.arange(fold.start, fold.stop) - fold.first, horizon)
 
 

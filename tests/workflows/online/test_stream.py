@@ -11,7 +11,7 @@ from aceformer import AceformerError, Costs, Policy
 from aceformer.market.read import bars_from_frame
 from aceformer.workflows.online.learner import FEWEST_WINDOWS
 from aceformer.workflows.online.learning import Learning
-from aceformer.workflows.online.study import Study, blocks, part
+from aceformer.workflows.online.study import Study, blocks
 from aceformer.workflows.online.track import TrackRecord
 from tests.model.series import QUICK, closes, market, noise, prices
 
@@ -103,11 +103,11 @@ def test_it_follows_a_change_of_regime_that_defeats_the_frozen_model(device):
 
     # What the restart forgot stays forgotten after a resume.
     study, known = Study(model, device, Costs(), Policy(), Learning()), bars_from_frame(bars[:1700])
-    stream, resumed = study.stream(part(known, 0, 1500)), study.stream(part(known, 0, 1600))
-    list(blocks(stream, part(known, 1500, 1600)))
+    stream, resumed = study.stream(known.part(0, 1500)), study.stream(known.part(0, 1600))
+    list(blocks(stream, known.part(1500, 1600)))
     resumed.load(*stream.save())
     for each in (stream, resumed):
-        list(blocks(each, part(known, 1600)))
+        list(blocks(each, known.part(1600)))
     assert resumed.learner.restarts == 1 and resumed.learner.buffer.count <= FEWEST_WINDOWS + 200
     assert stream.adapted_model().to_bytes() == resumed.adapted_model().to_bytes()
 
