@@ -43,6 +43,7 @@ from aceformer.workflows.risk import assess_risk
 from aceformer.workflows.subjects import Instruments, Models, choose_periods, read_run
 from aceformer.workflows.test import run_test
 from aceformer.workflows.walk_forward.folds import Scheme
+from aceformer.workflows.walk_forward.helpers import Helpers
 from aceformer.workflows.walk_forward.plan import make_plan, starting_model
 from aceformer.workflows.walk_forward.result import WalkForward, assess_run, ready_to_trade
 from aceformer.workflows.walk_forward.run import run_plan
@@ -285,9 +286,12 @@ def walk_forward(
     instruments = ready_to_trade(plan, instruments, portfolio, device)
     if scheduler is None:
         opened(device)
-    outcomes = run_plan(plan, device=device, scheduler=scheduler, out=None if out is None else Path(out), resume=resume)
-    _warn(*(f"Failed: {failure}" for failure in outcomes.failures))
-    result = replace(assess_run(plan, outcomes, instruments, portfolio), _inputs=inputs)
+    with Helpers(plan) as helpers:
+        outcomes = run_plan(
+            plan, device=device, scheduler=scheduler, out=None if out is None else Path(out), resume=resume
+        )
+        _warn(*(f"Failed: {failure}" for failure in outcomes.failures))
+        result = replace(assess_run(plan, outcomes, instruments, helpers, portfolio), _inputs=inputs)
     if out is not None:
         result.write(out)
     return result

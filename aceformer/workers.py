@@ -8,19 +8,22 @@ import os
 import pickle
 import sys
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
+from functools import partial
+from itertools import islice
 from queue import SimpleQueue
 from subprocess import DEVNULL, PIPE, Popen
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 MOST_WORKERS = 3
 AHEAD = 16  # calls, which bounds the memory that results take
-START = "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); from aceformer.workers import serve; serve()"
+START = "import sys; sys.path[:] = sys.argv[1:]; from aceformer.workers import serve; serve()"
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Pending = tuple[Callable[[], Result], Future]  # a call, and its sending to a worker
 
 
 def spare_cores() -> int:
@@ -28,80 +31,78 @@ def spare_cores() -> int:
     return min(cores - 1, MOST_WORKERS)
 
 
-def shared_map(
-    function: Callable[[Item], Result], items: Iterable[Item], workers: int
-) -> Generator[Result, None, None]:
-    """Like `map`. `function` must have no effects, as it may run elsewhere, or twice."""
-    if not (started := list(_started(workers))):
-        yield from map(function, items)
-        return
-    idle: SimpleQueue[Popen] = SimpleQueue()
-    ahead: deque[tuple[Item, Future]] = deque()
-    made_here: dict[Future, Result] = {}
+class Workers:
+    """So many processes, until the `with` block ends. A call must have no effects: it may run elsewhere, or twice."""
 
-    def start(worker: Popen) -> None:
-        with suppress(Exception):
-            _ask(worker, sys.path, function)
-        idle.put(worker)
+    def __init__(self, count: int) -> None:
+        self.processes = list(_started(count))
+        self.threads = ThreadPoolExecutor(max(len(self.processes), 1))
+        self.idle: SimpleQueue[Popen] = SimpleQueue()
+        for process in self.processes:
+            self.idle.put(process)
 
-    def remote(item: Item) -> Result:
-        worker = idle.get()
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for process in self.processes:
+            process.kill()  # before the wait for their threads
+        self.threads.shutdown(cancel_futures=True)
+        for process in self.processes:
+            with suppress(OSError), process:  # closes its pipes, and waits
+                pass
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Like `map`, but the first calls begin at once, and the caller may do other work until it wants them."""
+        if not self.processes:
+            return map(function, items)
+        calls = ((call, self.threads.submit(self._remote, call)) for call in (partial(function, x) for x in items))
+        return _results(deque(islice(calls, AHEAD)), calls)
+
+    def _remote(self, call: Callable[[], Result]) -> Result:
+        question, process = pickle.dumps(call, pickle.HIGHEST_PROTOCOL), self.idle.get()
         try:
-            return _ask(worker, item)
+            return _ask(process, question)
         finally:
-            idle.put(worker)
+            self.idle.put(process)
 
-    def next_result() -> Result:
-        item, future = ahead.popleft()
-        for later, call in reversed(ahead):  # rather than wait, take calls back
-            if not (future.done() or call.done()) and call.cancel():
-                made_here[call] = function(later)
+
+def _results(ahead: deque[Pending[Result]], more: Iterator[Pending[Result]]) -> Iterator[Result]:
+    made_here: dict[Future, Result] = {}
+    while ahead:
+        call, future = ahead.popleft()
+        ahead.extend(islice(more, 1))
+        for later, other in reversed(ahead):  # rather than wait, take calls back
+            if not (future.done() or other.done()) and other.cancel():
+                made_here[other] = later()
         if future in made_here:
-            return made_here.pop(future)
-        return function(item) if future.cancel() or future.exception() else future.result()
-
-    with ThreadPoolExecutor(len(started)) as pool, ExitStack() as stack:
-        for worker in started:
-            stack.callback(_end, worker)  # before the pool waits for its threads
-            pool.submit(start, worker)
-        for item in items:
-            ahead.append((item, pool.submit(remote, item)))
-            if len(ahead) > AHEAD:
-                yield next_result()
-        while ahead:
-            yield next_result()
+            yield made_here.pop(future)
+        else:
+            yield call() if future.cancel() or future.exception() else future.result()
 
 
 def serve() -> None:
-    """A worker's life. Its first answer says that it is ready, and an error ends it."""
+    """A worker's life. An error ends it."""
     questions, answers, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
-    function, answer = pickle.load(questions), None
     while True:
-        answers.write(pickle.dumps(answer, pickle.HIGHEST_PROTOCOL))
+        answers.write(pickle.dumps(pickle.load(questions)(), pickle.HIGHEST_PROTOCOL))
         answers.flush()
-        answer = function(pickle.load(questions))
 
 
 def _started(count: int) -> Iterator[Popen]:
-    command, environment = [sys.executable, "-P", "-c", START], os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    command = [sys.executable, "-P", "-c", START, *sys.path]
     with suppress(OSError):
         for _ in range(count if sys.executable else 0):
-            yield Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment)
+            yield Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
 
 
-def _ask(worker: Popen, *messages: object) -> Any:
+def _ask(worker: Popen, question: bytes) -> Any:
     assert worker.stdin and worker.stdout
     try:
-        worker.stdin.write(b"".join(pickle.dumps(message, pickle.HIGHEST_PROTOCOL) for message in messages))
+        worker.stdin.write(question)
         worker.stdin.flush()
         return pickle.load(worker.stdout)
     except Exception:
         worker.kill()  # the rest of its answer must not pass for the next
         worker.stdout.close()
         raise
-
-
-def _end(worker: Popen) -> None:
-    worker.kill()
-    with suppress(OSError), worker:  # closes its pipes, and waits
-        pass

@@ -1,6 +1,5 @@
 import os
 import time
-from contextlib import closing
 from functools import partial
 from itertools import chain, takewhile
 
@@ -35,8 +34,8 @@ def once_a_worker_answers(numbers):
     """The results for these numbers, none of them zero. Zeros go before them until a worker has answered one."""
     processes, deadline = {os.getpid()}, time.monotonic() + 120
     zeros = takewhile(lambda _: len(processes) == 1 and time.monotonic() < deadline, iter(int, 1))
-    with closing(workers.shared_map(SQUARE, chain(zeros, numbers), 2)) as results:
-        for value, process in results:
+    with workers.Workers(2) as pool:
+        for value, process in pool.map(SQUARE, chain(zeros, numbers)):
             processes.add(process)
             if value:
                 yield value, process
@@ -64,9 +63,19 @@ def test_without_a_worker_the_calls_are_made_here(monkeypatch, tmp_path, fault):
     elif fault == "it fails":
         monkeypatch.setattr(workers, "START", "raise SystemExit")
     function = partial(lambda number: SQUARE(number)) if fault == "no pickle" else SQUARE
-    assert list(workers.shared_map(function, range(12), 2)) == [(n**2, os.getpid()) for n in range(12)]
+    with workers.Workers(2) as pool:
+        assert list(pool.map(function, range(12))) == [(n**2, os.getpid()) for n in range(12)]
 
 
 def test_leaving_early_ends_the_workers():
-    with closing(workers.shared_map(SQUARE, [2] * 1000, 2)) as results:
-        assert next(results)[0] == 4
+    with workers.Workers(2) as pool:
+        assert next(pool.map(SQUARE, [2] * 1000))[0] == 4
+
+
+def test_calls_begin_before_their_results_are_asked_for(tmp_path):
+    with workers.Workers(1) as pool:
+        results, deadline = pool.map(os.mkdir, [tmp_path / "begun"]), time.monotonic() + 120
+        while not (tmp_path / "begun").exists():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        assert list(results) == [None]

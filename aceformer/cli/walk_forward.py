@@ -48,6 +48,7 @@ def walk_forward(
     from aceformer.cli.verdict import print_walk_forward
     from aceformer.workflows.learned import with_learned
     from aceformer.workflows.outputs import MODELS, WALK_FORWARD_FILES, model_files, protect_inputs
+    from aceformer.workflows.walk_forward.helpers import Helpers
     from aceformer.workflows.walk_forward.plan import make_plan, starting_model
     from aceformer.workflows.walk_forward.result import assess_run, ready_to_trade
     from aceformer.workflows.walk_forward.run import run_plan
@@ -65,13 +66,14 @@ def walk_forward(
     if scheduler is None:
         announce_device(device)
     try:
-        with progress_bar("Training") as show:
-            outcomes = run_plan(
-                plan, device=device, scheduler=scheduler, out=out, resume=resume, progress=show, notify=note
-            )
-        with progress_bar("Scoring") as show:
-            result = assess_run(plan, outcomes, instruments, portfolio, show)
-            result.write(out)
+        with Helpers(plan) as helpers:
+            with progress_bar("Training") as show:
+                outcomes = run_plan(
+                    plan, device=device, scheduler=scheduler, out=out, resume=resume, progress=show, notify=note
+                )
+            with progress_bar("Scoring") as show:
+                result = assess_run(plan, outcomes, instruments, helpers, portfolio, show)
+                result.write(out)
     except KeyboardInterrupt:
         note("The same command with --resume skips the finished jobs.")
         raise

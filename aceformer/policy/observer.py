@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
 
 from aceformer.compute.device import Device
 from aceformer.compute.engine import EngineConfig, State
@@ -99,6 +98,8 @@ class Observer:
 
     def _trends(self, bars: Bars) -> np.ndarray:
         """[bars, SPANS]: each log close less the running averages before it, over √span."""
+        from scipy.signal import lfilter  # it takes a second to import, and most commands never come here
+
         closes, trends = np.log(bars.table["close"].to_numpy()), np.empty((len(bars), len(SPANS)))
         for place, span in enumerate(SPANS):
             kept, last = 1 - 1 / span, self._averages[place]

@@ -16,7 +16,7 @@ from aceformer.model.forecasts import Forecasts
 from aceformer.model.model import Model
 from aceformer.model.sampling import Features
 from aceformer.progress import Progress, silent
-from aceformer.workers import shared_map, spare_cores
+from aceformer.workers import Workers, spare_cores
 from aceformer.workflows.inputs import CalendarEnd, mismatches
 from aceformer.workflows.instruments import gathered, reading_warnings
 from aceformer.workflows.subjects import Models
@@ -39,21 +39,22 @@ def predict(
     predictions, errors = {}, {}
     engines: dict[tuple[str, ...], Engine] = {}  # by the network's extras: to make one takes longer than to forecast
     loaded: dict[tuple[str, ...], Sequence[float]] = {}  # the factors in each one's weights
-    fits = shared_map(partial(_fitted, models), instruments.items(), spare_cores() * (len(instruments) >= MANY_SYMBOLS))
-    for done, ((symbol, bars), found) in enumerate(zip(instruments.items(), fits, strict=True)):
-        progress(done / len(instruments))
-        if isinstance(found, AceformerError):
-            errors[symbol] = found
-            continue
-        model, features = found
-        forecaster = Forecaster(model, bars, device, features)
-        if model.extras not in engines or models.folder or model.settings.shape.history:
-            engines[model.extras] = forecaster.engine(device, 1)
-        elif loaded[model.extras] != model.instrument.factors:
-            engines[model.extras].load(State.fresh(model.trusted_weights()))
-        loaded[model.extras] = model.instrument.factors
-        forecasts = forecaster.forecast(np.array([len(bars) - 1]), engine=engines[model.extras])
-        predictions[symbol] = Prediction(bars, model, forecasts)
+    with Workers(spare_cores() * (len(instruments) >= MANY_SYMBOLS)) as workers:
+        fits = workers.map(partial(_fitted, models), instruments.items())
+        for done, ((symbol, bars), found) in enumerate(zip(instruments.items(), fits, strict=True)):
+            progress(done / len(instruments))
+            if isinstance(found, AceformerError):
+                errors[symbol] = found
+                continue
+            model, features = found
+            forecaster = Forecaster(model, bars, device, features)
+            if model.extras not in engines or models.folder or model.settings.shape.history:
+                engines[model.extras] = forecaster.engine(device, 1)
+            elif loaded[model.extras] != model.instrument.factors:
+                engines[model.extras].load(State.fresh(model.trusted_weights()))
+            loaded[model.extras] = model.instrument.factors
+            forecasts = forecaster.forecast(np.array([len(bars) - 1]), engine=engines[model.extras])
+            predictions[symbol] = Prediction(bars, model, forecasts)
     if not predictions:
         raise next(iter(errors.values()))
     left_out = [f"Left out {listed(list(errors))}. {next(iter(errors.values()))}"] if errors else []

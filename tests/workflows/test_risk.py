@@ -99,13 +99,13 @@ def test_each_of_many_symbols_is_forecast_as_it_is_alone(device):
 
 
 def test_a_fit_comes_back_whole_from_another_process(device, monkeypatch):
-    def through_pipes(function, items, workers):
+    def through_pipes(workers, function, items):
         return (pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(partial(function, item)))())) for item in items)
 
     data = {"USDJPY": YEN, "short": EURO[:50], "EURUSD": EURO}
     with pytest.warns(UserWarning, match="Left out short. short has 50 bars"):
         usual = aceformer.predict(data, pretrained=True)
-        monkeypatch.setattr("aceformer.workflows.predict.shared_map", through_pipes)
+        monkeypatch.setattr("aceformer.workers.Workers.map", through_pipes)
         pd.testing.assert_frame_equal(aceformer.predict(data, pretrained=True), usual, check_exact=True)
 
 

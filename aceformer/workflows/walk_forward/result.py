@@ -1,7 +1,9 @@
 """All symbols' results under one verdict, and the files that hold them."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +29,13 @@ from aceformer.workflows.scoring import leak_warning
 from aceformer.workflows.subjects import Instruments, check_trading, signalled
 from aceformer.workflows.tables import account_tables, marked, write_table
 from aceformer.workflows.trades import has_seen, trade
+from aceformer.workflows.walk_forward.helpers import Helpers
 from aceformer.workflows.walk_forward.plan import Plan
 from aceformer.workflows.walk_forward.policy import with_plans
 from aceformer.workflows.walk_forward.run import Outcomes
 from aceformer.workflows.walk_forward.symbol import symbol_result
+
+FORECAST_TABLES, ACCOUNT_TABLES = ("forecasts", "ensemble"), ("trades", "equity", "orders")
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,15 +57,19 @@ class WalkForward(ShownRun):
         from aceformer.report.walk_forward import render_walk_forward
 
         check_arguments(self.write, locals())
-        folder, clocks = Path(out_dir), self._evidence.clocks
+        folder = Path(out_dir)
         protect_inputs(self._inputs, folder, [*WALK_FORWARD_FILES, *model_files(self.models)])
-        for name in ("forecasts", "ensemble"):
-            write_table(folder / f"{name}.csv", getattr(self, name), clocks)
-        for name in ("trades", "equity", "orders"):
-            write_table(folder / f"{name}.csv", getattr(self, name), self._account_clocks())
+        with ThreadPoolExecutor() as pool:  # the tables mostly wait for Arrow and for the disk
+            written = pool.map(partial(self._write_table, folder), (*FORECAST_TABLES, *ACCOUNT_TABLES))
+            page = render_walk_forward(self.summary, self._evidence)
+            list(written)
         save_models(folder, self.models)
         write_atomically(folder / "summary.json", to_json(self.summary))
-        write_atomically(folder / "report.html", render_walk_forward(self.summary, self._evidence))
+        write_atomically(folder / "report.html", page)
+
+    def _write_table(self, folder: Path, name: str) -> None:
+        clocks = self._evidence.clocks if name in FORECAST_TABLES else self._account_clocks()
+        write_table(folder / f"{name}.csv", getattr(self, name), clocks)
 
     def _account_clocks(self) -> bool | dict[str, bool]:
         if shared := self._evidence.accounts:
@@ -88,14 +97,19 @@ def ready_to_trade(
 
 
 def assess_run(
-    plan: Plan, outcomes: Outcomes, instruments: Instruments, portfolio: bool = False, progress: Progress = silent
+    plan: Plan,
+    outcomes: Outcomes,
+    instruments: Instruments,
+    helpers: Helpers,
+    portfolio: bool = False,
+    progress: Progress = silent,
 ) -> WalkForward:
     """Each symbol is traded on an account of its own and, for a `portfolio`, all of them on one as well."""
     terms, results = instruments.terms, {}
     for done, (symbol, bars) in enumerate(instruments.bars.items()):
         progress(done / len(instruments.bars) / (1 + portfolio))
         if jobs := [(job, result) for job, result in outcomes.finished if job.symbol == symbol]:
-            results[symbol] = symbol_result(bars, jobs, terms, instruments.bars | instruments.pairs)
+            results[symbol] = symbol_result(bars, jobs, terms, instruments.bars | instruments.pairs, helpers)
     scored = {symbol: own.scored for symbol, own in results.items()}
     in_sample = any(done.in_sample for _, done in outcomes.finished) or has_seen(terms, scored)
     shared = (

@@ -7,21 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aceformer.evaluation.baselines import all_baselines
 from aceformer.evaluation.performance import bar_returns
 from aceformer.evaluation.pooling import digest, ensemble, joined, spread
 from aceformer.market.bars import Bars
-from aceformer.model.forecasts import Forecasts
 from aceformer.report.run import RunInfo
 from aceformer.report.tables import iso_times
-from aceformer.trading.backtest import backtest
-from aceformer.trading.market import Market
 from aceformer.trading.terms import Terms
 from aceformer.workflows.inputs import CalendarEnd
 from aceformer.workflows.scoring import Scored, score_symbol
 from aceformer.workflows.tables import forecast_table
 from aceformer.workflows.trades import Traded, trade
 from aceformer.workflows.walk_forward.folds import Fold
+from aceformer.workflows.walk_forward.helpers import Helpers
 from aceformer.workflows.walk_forward.jobs import Finished, Job
 from aceformer.workflows.worth import pooled_worth
 
@@ -36,15 +33,18 @@ class SymbolResult:
 
 
 def symbol_result(
-    bars: Bars, finished: Sequence[tuple[Job, Finished]], terms: Terms, pairs: Mapping[str, Bars]
+    bars: Bars, finished: Sequence[tuple[Job, Finished]], terms: Terms, pairs: Mapping[str, Bars], helpers: Helpers
 ) -> SymbolResult:
     """`finished` is in the order of the folds. A fold of which no job finished is neither scored nor traded."""
     symbol, horizon = finished[0][0].symbol, finished[0][0].settings.shape.horizon
     tables = {(job.fold, job.settings.seed): done.table(bars, job.fold) for job, done in finished}
     folds, seeds = list(dict.fromkeys(fold for fold, _ in tables)), sorted({seed for _, seed in tables})
     ensembles = {fold: ensemble([tables[fold, seed] for seed in seeds if (fold, seed) in tables]) for fold in folds}
-    baselines = {fold: fold_baselines(bars, fold, horizon) for fold in folds}
     forecasts = joined(list(ensembles.values()))
+    by_seed = {seed: joined([tables[fold, seed] for fold in folds if (fold, seed) in tables]) for seed in seeds}
+    apart = {seed: own for seed, own in by_seed.items() if not np.array_equal(own.last_prices, forecasts.last_prices)}
+    returns_apart = helpers.total_returns(symbol, bars, list(apart.values()), terms, pairs)
+    baselines = helpers.baselines(symbol, folds)
     rivals = {name: joined([baselines[fold][name] for fold in folds]) for name in baselines[folds[0]]}
 
     warnings = [note for _, done in finished for note in done.notes] + CalendarEnd(bars, horizon).warnings(
@@ -70,12 +70,9 @@ def symbol_result(
 
     def seed_row(seed: int) -> dict[str, Any]:
         own = [fold for fold in folds if (fold, seed) in tables]
-        table, rival = joined([tables[fold, seed] for fold in own]), joined([baselines[fold][best] for fold in own])
-        made = total_return
-        if not np.array_equal(table.last_prices, forecasts.last_prices):
-            curve = backtest(Market.of({symbol: (bars, table)}, terms, pairs), terms).equity.to_numpy()
-            made = curve[-1] / curve[0] - 1
-        return {"seed": seed, "folds": len(own), **digest(table, rival), "total_return": made}
+        scores = digest(by_seed[seed], joined([baselines[fold][best] for fold in own]))
+        made = next(returns_apart) if seed in apart else total_return
+        return {"seed": seed, "folds": len(own), **scores, "total_return": made}
 
     def job_row(job: Job, done: Finished) -> dict[str, Any]:
         scores = digest(tables[job.fold, job.settings.seed], baselines[job.fold][best])
@@ -97,9 +94,3 @@ def symbol_result(
     ]
     pooled = [forecast_table(bars, table, symbol=symbol, fold=fold.number) for fold, table in ensembles.items()]
     return SymbolResult(scored, traded, summary, pd.concat(each), pd.concat(pooled))
-
-
-def fold_baselines(bars: Bars, fold: Fold, horizon: int) -> dict[str, Forecasts]:
-    """The baselines, fitted anew on the very bars that the fold's models were trained on."""
-    own = bars.part(fold.first, fold.stop + horizon)
-    return all_baselines(own, fold.trained - fold.first, np.arange(fold.start, fold.stop) - fold.first, horizon)
