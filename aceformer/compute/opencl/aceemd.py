@@ -12,6 +12,7 @@ from aceformer.compute.reference.aceemd import MAX_PASSES, MIN_EXTREMA, SETTLED,
 
 SAMPLE_BYTES = 40  # the kernel's Sample, per lane
 PRIVATE_CAPACITIES = (64, 128)  # longer series work in global memory
+KNOT_CAPACITY = 64  # of kernels/sift_knots.cl
 GPU_GROUP = 32
 STRETCH = 64  # samples that a work-group averages
 CPU_BYTES = 2**23  # of one launch's buffers: about what a cache holds
@@ -55,13 +56,14 @@ class Sifter:
         series = count * channels
         lanes, group = (1, GPU_GROUP) if runtime.is_gpu else (max(4, runtime.device.native_vector_width_float), 1)
         items = ceil(series * 2 * members / (lanes * group)) * group
-        capacity = _capacity(length)
+        capacity, by_knots = _capacity(length), runtime.is_gpu and length <= KNOT_CAPACITY
 
         defines = {"LANES": lanes, "GROUP": group, "MEMBERS": 2 * members, "CAPACITY": capacity}
-        defines |= {"MIN_EXTREMA": MIN_EXTREMA, "MAX_PASSES": MAX_PASSES}
+        defines |= {"MIN_EXTREMA": MIN_EXTREMA, "MAX_PASSES": MAX_PASSES, "BY_KNOTS": by_knots}
         exact = runtime.device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT
         options = ["-cl-fp32-correctly-rounded-divide-sqrt"] if exact else []
-        program = runtime.program(["aceemd.cl"], defines | {"SETTLED": SETTLED}, options)
+        files = ["spline.cl", "sift_knots.cl" if by_knots else "sift_samples.cl", "aceemd.cl"]
+        program = runtime.program(files, defines | {"SETTLED": SETTLED}, options)
 
         self.queue = runtime.queue
         self.series = runtime.buffer(4 * series * length)  # the input, and then the result
