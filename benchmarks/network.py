@@ -24,17 +24,24 @@ def cases(device: Device) -> Iterator[dict]:
     for case, (shape, batch) in TRAINING_CASES.items():
         work = Workload(shape, batch)
         ours = training(work.engine(device), work.config)
-        times = interleaved({"ours": ours, **peers(device, partial(torch_training, case))})
+        times = contest(device, ours, partial(torch_training, case))
         yield against_best(case, device.name, times) | differences
     work = Workload(PAPER, 1)
     engine, sample = work.engine(device), work.samples[:1]
-    times = interleaved({"ours": repeating(lambda: engine.infer(sample)), **peers(device, torch_forecast)})
+    times = contest(device, repeating(lambda: engine.infer(sample)), torch_forecast)
     yield against_best("forecast", device.name, times)
 
 
-def peers(device: Device, make: Callable[..., Contender]) -> dict[str, Contender]:
+def contest(device: Device, ours: Contender, make: Callable[..., Contender]) -> dict[str, float]:
+    """On a GPU the fastest peer enters again under `max-autotune`, which takes too long to give to all."""
     place = place_for(device)
-    return {each.name(place): OwnProcess(make, each, place, torch.get_num_threads()) for each in VARIANTS[place]}
+    variants = {each.name(place): each for each in VARIANTS[place]}
+    peers = {name: OwnProcess(make, each, place, torch.get_num_threads()) for name, each in variants.items()}
+    if place == "cuda":
+        times = interleaved(peers)
+        tuned = replace(variants[min(times, key=times.__getitem__)], mode="max-autotune")
+        peers[tuned.name(place)] = OwnProcess(make, tuned, place, torch.get_num_threads())
+    return interleaved({"ours": ours, **peers})
 
 
 def check_twins(device: Device) -> dict[str, float]:

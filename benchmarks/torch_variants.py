@@ -32,12 +32,7 @@ class Variant:
 
 VARIANTS = {
     "cpu": [Variant(True, "eager"), *(Variant(fused, hashed=True) for fused in (True, False))],
-    "cuda": [
-        Variant(fused, mode, precision, hashed=True)
-        for mode in ("default", "max-autotune")
-        for precision in ("TF32", "bf16")
-        for fused in (True, False)
-    ],
+    "cuda": [Variant(fused, "default", precision, True) for precision in ("TF32", "bf16") for fused in (True, False)],
 }
 
 
