@@ -7,6 +7,14 @@ INLINE wide sigmoid(wide x) {
     return reciprocal(1 + power2(AT_MOST(power, (wide)100)));
 }
 
+// GELU's tanh form equals y = x s, with s = sigmoid(GELU_LINEAR x + GELU_CUBIC x³).
+#define GELU_LINEAR 1.5957691f
+#define GELU_CUBIC (0.044715f * GELU_LINEAR)
+
+INLINE wide gelu_slope(wide square, wide s, wide y) {
+    return s + (y - y * s) * (GELU_LINEAR + 3 * GELU_CUBIC * square);
+}
+
 INLINE wide activation(int kind, wide x, wide *slope) {
     if (kind == IDENTITY) return *slope = 1, x;
     if (kind == LEAKY_RELU) {
@@ -18,11 +26,8 @@ INLINE wide activation(int kind, wide x, wide *slope) {
         return x > 0 ? x : *slope - 1;
     }
     if (kind == GELU) {
-        // The tanh form, which equals x sigmoid(linear x + cubic x³).
-        const float linear = 1.5957691f, cubic = 0.044715f * linear;
-        wide square = x * x, s = sigmoid(x * (linear + cubic * square)), y = x * s;
-        *slope = s + (y - y * s) * (linear + 3 * cubic * square);
-        return y;
+        wide square = x * x, s = sigmoid(x * (GELU_LINEAR + GELU_CUBIC * square)), y = x * s;
+        return *slope = gelu_slope(square, s, y), y;
     }
     wide s = sigmoid(kind == TANH ? 2 * x : x), bell = s - s * s;
     if (kind == TANH) return *slope = 4 * bell, 2 * s - 1;

@@ -134,15 +134,16 @@ INLINE wide within(wide x, int at, int length) { return WIDE_LANES + at < length
 #if NVIDIA  // the native forms spend three more instructions on denormals
 #define APPROXIMATE(name, instruction)                               \
     INLINE float __attribute__((overloadable)) name(float x) {       \
-        __asm__(instruction ".approx.ftz.f32 %0, %0;" : "+f"(x));    \
+        __asm__(instruction ".f32 %0, %0;" : "+f"(x));               \
         return x;                                                    \
     }                                                                \
     INLINE float4 __attribute__((overloadable)) name(float4 x) {     \
         return (float4)(name(x.x), name(x.y), name(x.z), name(x.w)); \
     }
-APPROXIMATE(power2, "ex2")
-APPROXIMATE(logarithm2, "lg2")
-APPROXIMATE(reciprocal, "rcp")
+APPROXIMATE(power2, "ex2.approx.ftz")
+APPROXIMATE(logarithm2, "lg2.approx.ftz")
+APPROXIMATE(reciprocal, "rcp.approx.ftz")
+APPROXIMATE(quick_tanh, "tanh.approx")
 #elif REAL_GPU
 #define power2 native_exp2
 #define logarithm2 native_log2

@@ -23,13 +23,13 @@ INLINE Owned owned(int head, int worker, int d, In selected) {
     return own;
 }
 
-// The head's block, counted from `first`, in a strip of the others.
-INLINE uint2 load_others(In x, int first, Owned own, int number) {
-    return by_position(*stashed(x, strip_of(number, own.strip.lane), first + own.head.block));
+// The head's block, counted from `first`, in the strip of the others that comes `later` ones after `number`.
+INLINE uint2 load_others(In x, int first, Owned own, int number, int later) {
+    return by_position(stashed(x, strip_of(number, own.strip.lane), own.head.block)[32 * first + later * x.stride / 2]);
 }
 
 INLINE uint2 load_owned(In x, int first, Owned own) {
-    if (!own.scattered) return load_others(x, first, own, own.strip.number) & own.head.mask;
+    if (!own.scattered) return load_others(x, first, own, own.strip.number, 0) & own.head.mask;
     int block = first + own.head.block, t = own.strip.t;
     uint2 words = (uint2)(at_position(x, block, own.positions.x, t), at_position(x, block, own.positions.y, t));
     return words & own.head.mask;
@@ -67,79 +67,102 @@ INLINE Block blend(uint4 weights, uint2 others, Block sum) {
     return outer_add(weights, (uint2)(transposed(others.x), transposed(others.y)), sum.xzyw).xzyw;
 }
 
-// The scores with a strip of keys. Those past the end are UNSEEN.
-INLINE void score_keys(uint2 query, uint2 keys, Owned own, int number, int length, Block scores[2]) {
-    scores[0] = score(query, keys.x, 0), scores[1] = score(query, keys.y, 0);
-    int left = length - 16 * number - 4 * own.strip.t;
-    if (16 * number + 16 > length)
-        UNROLL for (int odd = 0; odd < 2; odd++)
-            scores[odd] = (int4)(0, 0, 2, 2) + odd < left ? scores[odd] : (Block)UNSEEN;
+// The scores with a strip of keys. In the `last` one, those past the end are UNSEEN.
+INLINE void score_keys(uint2 query, uint2 keys, Owned own, const bool last, int length, Block scores[2]) {
+    UNROLL for (int odd = 0; odd < 2; odd++) {
+        Block start = 0;
+        if (last && length % 16)
+            start = 4 * own.strip.t + (int4)(0, 0, 2, 2) + odd < length % 16 ? start : (Block)UNSEEN;
+        scores[odd] = score(query, odd ? keys.y : keys.x, start);
+    }
 }
 
-#define STRIPS_AT_ONCE 2
+#define STRIPS_AT_ONCE 4  // of keys
+#define LAST_STRIPS 6     // at most: they come together, and hold the end
+
+INLINE int last_few(In qkv) { return max(qkv.rows - LAST_STRIPS + STRIPS_AT_ONCE - 1, 0) & -STRIPS_AT_ONCE; }
+
+typedef struct {
+    Block sum, total;  // of the weighted values and of the weights, both relative to the largest score so far
+    float2 largest;
+} Softmax;
+
+INLINE void attend_to(Softmax *so_far, In qkv, Owned own, uint2 query, int first, const int strips, const bool ends,
+                      int length, float scale) {
+    int blocks = qkv.length / 192;
+    uint2 keys[LAST_STRIPS], values[LAST_STRIPS];
+    Block scores[LAST_STRIPS][2], top = so_far->largest.xyxy;
+    UNROLL for (int i = 0; i < strips; i++)
+        keys[i] = load_others(qkv, blocks, own, first, i), values[i] = load_others(qkv, 2 * blocks, own, first, i);
+    UNROLL for (int i = 0; i < strips; i++) {
+        score_keys(query, keys[i], own, ends && i == strips - 1, length, scores[i]);
+        top = fmax(top, fmax(scores[i][0], scores[i][1]));
+    }
+    float2 next = feature_maxima(top), drop = scale * (so_far->largest - next);
+    Block fade = (float2)(power2(drop.x), power2(drop.y)).xyxy, level = scale * next.xyxy;
+    if (last_few(qkv)) so_far->sum *= fade, so_far->total *= fade;
+    so_far->largest = next;
+    UNROLL for (int i = 0; i < strips; i++) {
+        uint4 weights = as_weights(power2(scale * scores[i][0] - level), power2(scale * scores[i][1] - level));
+        so_far->sum = blend(weights, values[i], so_far->sum);
+        so_far->total = outer_add(weights, ONES, so_far->total.xzyw).xzyw;
+    }
+}
 
 OPERATION attend_mixed(Team *team, In qkv, In selected, int length, int d, float scale, Out y, Out lse) {
-    int blocks = qkv.length / 192;
     scale *= M_LOG2E_F;
     FOR_EACH(team, head, lse.rows, worker, 2 * lse.length, 1) {
         Owned own = owned(head, worker, d, selected);
         uint2 query = load_owned(qkv, 0, own);
-        Block sum = 0, total = 0;
-        float2 largest = UNSEEN;
-        _Pragma("nounroll") for (int first = 0; first < qkv.rows; first += STRIPS_AT_ONCE) {
-            uint2 keys[STRIPS_AT_ONCE], values[STRIPS_AT_ONCE];
-            Block scores[STRIPS_AT_ONCE][2], top = largest.xyxy;
-            UNROLL for (int i = 0; i < STRIPS_AT_ONCE; i++) {
-                int number = min(first + i, qkv.rows - 1);
-                keys[i] = load_others(qkv, blocks, own, number), values[i] = load_others(qkv, 2 * blocks, own, number);
-            }
-            UNROLL for (int i = 0; i < STRIPS_AT_ONCE; i++) {
-                score_keys(query, keys[i], own, first + i, length, scores[i]);
-                top = fmax(top, fmax(scores[i][0], scores[i][1]));
-            }
-            float2 next = feature_maxima(top), drop = scale * (largest - next);
-            Block fade = (float2)(power2(drop.x), power2(drop.y)).xyxy, level = scale * next.xyxy;
-            sum *= fade, total *= fade, largest = next;
-            UNROLL for (int i = 0; i < STRIPS_AT_ONCE; i++) {
-                uint4 weights = as_weights(power2(scale * scores[i][0] - level), power2(scale * scores[i][1] - level));
-                sum = blend(weights, values[i], sum);
-                total = outer_add(weights, ONES, total.xzyw).xzyw;
-            }
-        }
-        store_owned(y, 0, own, sum * reciprocal(total));
-        if (own.strip.t == 0) store_pair(lse, own.strip, head, scale * largest + logarithm2(total).lo);
+        Softmax all = {(Block)0, (Block)0, (float2)UNSEEN};
+        _Pragma("nounroll") for (int first = 0; first < last_few(qkv); first += STRIPS_AT_ONCE)
+            attend_to(&all, qkv, own, query, first, STRIPS_AT_ONCE, false, length, scale);
+        attend_to(&all, qkv, own, query, last_few(qkv), qkv.rows - last_few(qkv), true, length, scale);
+        store_owned(y, 0, own, all.sum * reciprocal(all.total.lo.xyxy));
+        if (own.strip.t == 0) *pair_at(lse, own.strip, head, 0) = scale * all.largest + logarithm2(all.total).lo;
     }
+}
+
+typedef struct {
+    uint2 query, gradient;
+    Block level, mean;  // its log-sum-exp, and dy·y
+} OwnQueries;
+
+// sum + what these strips of keys add to the queries' gradient, but for the scale.
+INLINE Block pull_of_keys(Block sum, In qkv, Owned own, OwnQueries q, int first, const int strips, const bool ends,
+                          int length, float log_scale) {
+    int blocks = qkv.length / 192;
+    uint2 keys[LAST_STRIPS], values[LAST_STRIPS];
+    UNROLL for (int i = 0; i < strips; i++)
+        keys[i] = load_others(qkv, blocks, own, first, i), values[i] = load_others(qkv, 2 * blocks, own, first, i);
+    UNROLL for (int i = 0; i < strips; i++) {
+        Block scores[2];
+        score_keys(q.query, keys[i], own, ends && i == strips - 1, length, scores);
+        Block even = power2(log_scale * scores[0] - q.level) * score(q.gradient, values[i].x, -q.mean);
+        Block odd = power2(log_scale * scores[1] - q.level) * score(q.gradient, values[i].y, -q.mean);
+        sum = blend(as_weights(even, odd), keys[i], sum);
+    }
+    return sum;
 }
 
 // Also leaves `delta` = dy·y for the keys' pass and, of selected queries, q and dy side by side in `lined_up`.
 OPERATION attend_mixed_queries(Team *team, In qkv, In selected, int length, int d, float scale, In y, In lse, In dy,
                                Out dqkv, Out delta, Out lined_up) {
-    int blocks = qkv.length / 192;
     float log_scale = scale * M_LOG2E_F;
     FOR_EACH(team, head, lse.rows, worker, 2 * lse.length, 1) {
         Owned own = owned(head, worker, d, selected);
         uint2 query = load_owned(qkv, 0, own), gradient = load_owned(dy, 0, own) & as_uint2(own.real);
-        Block level = load_pair(lse, own.strip, head).xyxy, sum = 0;
+        Block level = (*pair_at(lse, own.strip, head, 0)).xyxy, sum = 0;
         Block mean = feature_sums(widened(by_position(gradient)) * widened(by_position(load_owned(y, 0, own)))).xyxy;
-        _Pragma("nounroll") for (int first = 0; first < qkv.rows; first += STRIPS_AT_ONCE) {
-            uint2 keys[STRIPS_AT_ONCE], values[STRIPS_AT_ONCE];
-            UNROLL for (int i = 0; i < STRIPS_AT_ONCE; i++) {
-                int number = min(first + i, qkv.rows - 1);
-                keys[i] = load_others(qkv, blocks, own, number), values[i] = load_others(qkv, 2 * blocks, own, number);
-            }
-            UNROLL for (int i = 0; i < STRIPS_AT_ONCE; i++) {
-                Block scores[2];
-                score_keys(query, keys[i], own, first + i, length, scores);
-                Block even = power2(log_scale * scores[0] - level) * score(gradient, values[i].x, -mean);
-                Block odd = power2(log_scale * scores[1] - level) * score(gradient, values[i].y, -mean);
-                sum = blend(as_weights(even, odd), keys[i], sum);
-            }
-        }
+        OwnQueries queries = {query, gradient, level, mean};
+        _Pragma("nounroll") for (int first = 0; first < last_few(qkv); first += STRIPS_AT_ONCE)
+            sum = pull_of_keys(sum, qkv, own, queries, first, STRIPS_AT_ONCE, false, length, log_scale);
+        sum = pull_of_keys(sum, qkv, own, queries, last_few(qkv), qkv.rows - last_few(qkv), true, length, log_scale);
         store_owned(dqkv, 0, own, scale * sum);
-        if (own.strip.t == 0) store_pair(delta, own.strip, head, mean.lo);
+        if (own.strip.t == 0) *pair_at(delta, own.strip, head, 0) = mean.lo;
         if (lined_up.rows) {
             store_in_order(lined_up, 0, own, by_position(query));
-            store_in_order(lined_up, blocks, own, by_position(gradient));
+            store_in_order(lined_up, qkv.length / 192, own, by_position(gradient));
         }
     }
 }
@@ -154,10 +177,10 @@ OPERATION attend_mixed_keys(Team *team, In qkv, int length, int d, float scale, 
         Owned own = owned(head, worker, d, ABSENT);
         uint2 key = load_owned(qkv, blocks, own), value = load_owned(qkv, 2 * blocks, own);
         Block key_sum = 0, value_sum = selected ? widened(*stashed(dqkv, own.strip, 2 * blocks + own.head.block)) : 0;
-        UNROLL_PAIRS for (int number = 0; number < q.rows; number++) {
-            uint2 queries = load_others(q, 0, own, number), gradients = load_others(dy, dy_first, own, number);
-            int at = 16 * number + 4 * own.strip.t;
-            float4 level = WIDE_AT(lse, head, at), mean = WIDE_AT(delta, head, at);
+        UNROLL_FOURS for (int number = 0; number < q.rows; number++) {
+            uint2 queries = load_others(q, 0, own, 0, number), gradients = load_others(dy, dy_first, own, 0, number);
+            int at = 4 * own.strip.t;
+            float4 level = (&WIDE_AT(lse, head, at))[4 * number], mean = (&WIDE_AT(delta, head, at))[4 * number];
             Block even = power2(log_scale * score(key, queries.x, 0) - level.xxzz);
             Block odd = power2(log_scale * score(key, queries.y, 0) - level.yyww);
             value_sum = blend(as_weights(even - share, odd - share), gradients, value_sum);

@@ -2,31 +2,29 @@
 
 #define MOST_BLOCKS 8  // that a lane holds of one tensor
 
-INLINE float load_one(In x, int row, int at) {
-    float value = AT(x, row, clamp(at, 0, x.length - 1));
-    return (uint)at < x.length ? value : 0;
-}
-
 // A block at the previous, the same and the next position.
 INLINE void load_taps(In x, Strip strip, int block, Block taps[3]) {
-    int row = 8 * block + 2 * strip.t, at = strip.at;
+    global const float *first = (global const float *)pair_at(x, strip, 2 * strip.t, 8 * block);
+    float2 before = 0, after = 0;
+    if ((uint)(strip.at - 1) < x.length) before = (float2)(first[-1], first[x.stride - 1]);
+    if (strip.at + 2 < x.length) after = (float2)(first[2], first[x.stride + 2]);
     Block same = taps[1] = load_features(x, strip, block);
-    taps[0] = (Block)(load_one(x, row, at - 1), same.x, load_one(x, row + 1, at - 1), same.z);
-    taps[2] = (Block)(same.y, load_one(x, row, at + 2), same.w, load_one(x, row + 1, at + 2));
+    taps[0] = (Block)(before.x, same.x, before.y, same.z);
+    taps[2] = (Block)(same.y, after.x, same.w, after.y);
 }
 
 // The activation, and then the larger of each pair of features. The loser's slope is zero.
 INLINE void pool(Out y, Out slopes, Strip strip, int block, int kind, Block x) {
-    Block slope, value = activation(kind, x, &slope);
+    Block slope, value = quick_activation(kind, x, &slope);
     int2 first_wins = value.lo >= value.hi | value.lo != value.lo;
-    store_pair(y, strip, 4 * block + strip.t, first_wins ? value.lo : value.hi);
+    store_pair(y, strip, strip.t, 4 * block, first_wins ? value.lo : value.hi);
     stash_away(slopes, strip, block, (int4)(first_wins, ~first_wins) ? slope : (Block)0);
 }
 
 // y = W x + bias over 1 or 3 taps, `inputs` and `outputs` blocks at a time. With `slopes`, y is pooled.
-// With the weights packed the other way it is its own backward pass. x or y may be a stash.
+// With the weights packed the other way it is its own backward pass. y may be a stash, and x on the way back.
 OPERATION dense(Team *team, In x, In weights, In bias, Sum y, Out x_stash, const int inputs, const int outputs,
-                const int taps, Out slopes, Choice kind, const int from_stash, const int to_stash) {
+                const int taps, const int way, const int from_stash, const int to_stash, Out slopes, Choice kind) {
     int strips = from_stash ? x.rows : (x.length + 15) / 16;
     int all_inputs = from_stash ? x.length / 64 : (x.rows + 7) / 8, turns = all_inputs / inputs;
     warm(team, bias), warm(team, weights);
@@ -36,15 +34,17 @@ OPERATION dense(Team *team, In x, In weights, In bias, Sum y, Out x_stash, const
         Block sums[MOST_BLOCKS];
         UNROLL for (int j = 0; j < outputs; j++) sums[j] = for_features(bias, strip, first + j);
         _Pragma("nounroll") for (int turn = 0; turn < turns; turn++) {
-            Block operands[MOST_BLOCKS];
+            Block given[MOST_BLOCKS];
+            uint2 operands[MOST_BLOCKS];
             UNROLL for (int k = 0; k < inputs; k++)
-                if (taps == 3) load_taps(x, strip, turn * inputs + k, operands + 3 * k);
-                else if (from_stash) operands[k] = widened(*stashed(x, strip, turn * inputs + k));
-                else operands[k] = load_features(x, strip, turn * inputs + k);
+                if (taps == 3) load_taps(x, strip, turn * inputs + k, given + 3 * k);
+                else if (from_stash) operands[k] = by_position(*stashed(x, strip, turn * inputs + k));
+                else given[k] = load_features(x, strip, turn * inputs + k);
+            if (!from_stash) UNROLL for (int i = 0; i < taps * inputs; i++) operands[i] = operand_of(given[i], way);
             if (x_stash.rows && pass == 0)
                 UNROLL for (int i = 0; i < taps * inputs; i++)
-                    stash_away(x_stash, strip, i % taps * all_inputs + turn * inputs + i / taps, operands[i]);
-            multiply_blocks(weights, pass * turns + turn, strip, operands, taps * inputs, sums, outputs);
+                    stash_away(x_stash, strip, i % taps * all_inputs + turn * inputs + i / taps, given[i]);
+            multiply_blocks(weights, pass * turns + turn, strip, operands, taps * inputs, sums, outputs, way);
         }
         if (slopes.rows) UNROLL for (int j = 0; j < outputs; j++) pool(y, slopes, strip, first + j, kind, sums[j]);
         else if (to_stash) UNROLL for (int j = 0; j < outputs; j++) stash_away(y, strip, first + j, sums[j]);
@@ -60,7 +60,7 @@ OPERATION stash_gradient(Team *team, In dy, Out stash, const int blocks, In slop
         Block gradient[MOST_BLOCKS];
         UNROLL for (int j = 0, block = first; j < blocks; j++, block++)
             gradient[j] = slopes.rows
-                ? load_pair(dy, strip, 4 * block + strip.t).xyxy * widened(*stashed(slopes, strip, block))
+                ? load_pair(dy, strip, strip.t, 4 * block).xyxy * widened(*stashed(slopes, strip, block))
                 : load_features(dy, strip, block);
         UNROLL for (int j = 0; j < blocks; j++) {
             stash_away(stash, strip, first + j, gradient[j]);

@@ -10,12 +10,10 @@ typedef struct {
 } Head;
 
 INLINE Head head_of(int number, int d, int t) {
+    if (d == 8) return (Head){number, (int2)-1, -1};
     int2 own = as_uint2(2 * t + (int2)(0, 1) - number * d % 8) < (uint)d;
     return (Head){number * d / 8, own, (own.x & 0xFFFF) | own.y << 16};
 }
-
-// A block's words by position: the lane's two features at its even position, and at its odd one.
-INLINE uint2 by_position(uint2 words) { return (uint2)(halves(words, 0x5410), halves(words, 0x7632)); }
 
 // The word of the lane's first feature that holds any position.
 INLINE global uint *word_at(Tensor stash, int block, int position, int t) {
@@ -26,14 +24,8 @@ INLINE uint at_position(In stash, int block, int position, int t) {
     return halves(*(global const uint2 *)word_at(stash, block, position, t), position & 1 ? 0x7632 : 0x5410);
 }
 
-// start + the products of the lane's two positions in `own` with 8 others, summed over a block's features.
-INLINE Block score(uint2 own, uint others, Block start) {
-    float c[4];
-    __asm__ volatile("mma.sync.aligned.m16n8k8.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%7,%8,%9,%10};"
-        : "=f"(c[0]), "=f"(c[1]), "=f"(c[2]), "=f"(c[3])
-        : "r"(own.x), "r"(own.y), "r"(others), "f"(start.x), "f"(start.z), "f"(start.y), "f"(start.w));
-    return (Block)(c[0], c[2], c[1], c[3]);
-}
+// start + the products of the lane's two positions in `own` with 8 others, summed over a block's features in bf16.
+INLINE Block score(uint2 own, uint others, Block start) { return multiply_add(own, others, start, BACKWARD); }
 
 // A number that sorts as x does, and in whose low bits an earlier position wins a tie. A NaN comes first.
 INLINE uint rank_key(float x, int position, uint low_bits) {

@@ -12,26 +12,29 @@ OPERATION residual(Team *team, In x, In branch, In weights, In bias, In gain, In
     warm(team, hidden_weights), warm(team, weights);
     FOR_EACH(team, number, normal_stash.rows, lane, 32, 1) {
         Strip strip = strip_of(number, lane);
-        Block z[MOST_BLOCKS], given[MOST_BLOCKS], sums[MOST_BLOCKS];
+        Block z[MOST_BLOCKS], sums[MOST_BLOCKS];
+        uint2 given[MOST_BLOCKS];
         UNROLL for (int j = 0; j < blocks; j++) {
             z[j] = load_features(x, strip, j);
-            given[j] = branch.rows ? widened(*stashed(branch, strip, j)) : 0;
+            given[j] = operand_of(branch.rows ? widened(*stashed(branch, strip, j)) : z[j], FORWARD);
             sums[j] = for_features(bias, strip, j);
         }
-        if (branch.rows) multiply_blocks(weights, 0, strip, given, blocks, sums, blocks);
+        if (branch.rows) multiply_blocks(weights, 0, strip, given, blocks, sums, blocks, FORWARD);
         else UNROLL for (int j = 0; j < blocks; j++) stash_away(x_stash, strip, j, z[j]);
         Dropout dropout = open_dropout(team, hidden_stream, threshold);
         _Pragma("nounroll") for (int turn = 0, first = 0; turn < hidden_weights.rows; turn++, first += HIDDEN_BLOCKS) {
             Block hidden[HIDDEN_BLOCKS];
+            uint2 operands[HIDDEN_BLOCKS];
             UNROLL for (int j = 0; j < HIDDEN_BLOCKS; j++) hidden[j] = for_features(hidden_bias, strip, first + j);
-            multiply_blocks(hidden_weights, turn, strip, z, blocks, hidden, HIDDEN_BLOCKS);
+            multiply_blocks(hidden_weights, turn, strip, given, blocks, hidden, HIDDEN_BLOCKS, FORWARD);
             UNROLL for (int j = 0; j < HIDDEN_BLOCKS; j++) {
                 Block slope, factor = kept_in_block(dropout, strip, first + j, x.length);
-                hidden[j] = activation(kind, hidden[j], &slope) * factor;
+                hidden[j] = quick_activation(kind, hidden[j], &slope) * factor;
+                operands[j] = operand_of(hidden[j], FORWARD);
                 stash_away(hidden_stash, strip, first + j, hidden[j]);
                 stash_away(slopes, strip, first + j, slope * factor);
             }
-            multiply_blocks(weights, turn, strip, hidden, HIDDEN_BLOCKS, sums, blocks);
+            multiply_blocks(weights, turn, strip, operands, HIDDEN_BLOCKS, sums, blocks, FORWARD);
         }
 
         dropout = open_dropout(team, stream, threshold);
@@ -40,7 +43,7 @@ OPERATION residual(Team *team, In x, In branch, In weights, In bias, In gain, In
         float2 mean = feature_sums(total) * (0.125f / blocks);
         UNROLL for (int j = 0; j < blocks; j++) z[j] -= mean.xyxy, squares += z[j] * z[j];
         float2 scale = rsqrt(feature_sums(squares) * (0.125f / blocks) + 1e-5f);
-        store_pair(scales, strip, strip.t, scale);
+        store_pair(scales, strip, strip.t, 0, scale);
         UNROLL for (int j = 0; j < blocks; j++) {
             Block normal = z[j] * scale.xyxy;
             stash_away(normal_stash, strip, j, normal);
@@ -68,9 +71,10 @@ OPERATION residual_backward(Team *team, In dy, In weights, In gain, In normal_st
     warm(team, gain), warm(team, weights), warm(team, hidden_weights);
     FOR_EACH(team, number, normal_stash.rows, lane, 32, 1) {
         Strip strip = strip_of(number, lane);
-        Block dz[MOST_BLOCKS], normal[MOST_BLOCKS], dproduct[MOST_BLOCKS], plain = 0, weighted = 0;
+        Block dz[MOST_BLOCKS], normal[MOST_BLOCKS], plain = 0, weighted = 0;
+        uint2 dproduct[MOST_BLOCKS];
         uint2 next_slopes[HIDDEN_BLOCKS];  // on their way a turn early
-        Block scale = load_pair(scales, strip, 0).xyxy;
+        Block scale = load_pair(scales, strip, 0, 0).xyxy;
         UNROLL for (int j = 0; j < blocks; j++)
             dz[j] = load_features(dy, strip, j), normal[j] = widened(*stashed(normal_stash, strip, j));
         if (slopes.rows) UNROLL for (int j = 0; j < HIDDEN_BLOCKS; j++) next_slopes[j] = *stashed(slopes, strip, j);
@@ -84,25 +88,28 @@ OPERATION residual_backward(Team *team, In dy, In weights, In gain, In normal_st
         Dropout dropout = open_dropout(team, stream, threshold);
         UNROLL for (int j = 0; j < blocks; j++) {
             dz[j] = (dz[j] - plain - normal[j] * weighted) * scale;
-            dproduct[j] = dz[j] * kept_in_block(dropout, strip, j, dy.length);
-            stash_away(product_stash, strip, j, dproduct[j]);
+            Block passed = dz[j] * kept_in_block(dropout, strip, j, dy.length);
+            stash_away(product_stash, strip, j, passed);
+            dproduct[j] = operand_of(passed, BACKWARD);
         }
 
         _Pragma("nounroll") for (int turn = 0, first = 0; turn < hidden_weights.rows; turn++, first += HIDDEN_BLOCKS) {
             Block hidden[HIDDEN_BLOCKS] = {0};
-            uint2 slope[HIDDEN_BLOCKS];
+            uint2 slope[HIDDEN_BLOCKS], operands[HIDDEN_BLOCKS];
             int next = min(turn + 1, hidden_weights.rows - 1) * HIDDEN_BLOCKS;
             UNROLL for (int j = 0; j < HIDDEN_BLOCKS; j++)
                 slope[j] = next_slopes[j], next_slopes[j] = *stashed(slopes, strip, next + j);
-            multiply_blocks(weights, turn, strip, dproduct, blocks, hidden, HIDDEN_BLOCKS);
-            UNROLL for (int j = 0; j < HIDDEN_BLOCKS; j++)
+            multiply_blocks(weights, turn, strip, dproduct, blocks, hidden, HIDDEN_BLOCKS, BACKWARD);
+            UNROLL for (int j = 0; j < HIDDEN_BLOCKS; j++) {
                 stash_away(hidden_stash, strip, first + j, hidden[j] *= widened(slope[j]));
-            multiply_blocks(hidden_weights, turn, strip, hidden, HIDDEN_BLOCKS, dz, blocks);
+                operands[j] = operand_of(hidden[j], BACKWARD);
+            }
+            multiply_blocks(hidden_weights, turn, strip, operands, HIDDEN_BLOCKS, dz, blocks, BACKWARD);
         }
         deposit_features(dx, strip, 0, dz, blocks);
         if (dbranch.rows) {
             Block sums[MOST_BLOCKS] = {0};
-            multiply_blocks(weights, 0, strip, dproduct, blocks, sums, blocks);
+            multiply_blocks(weights, 0, strip, dproduct, blocks, sums, blocks, BACKWARD);
             UNROLL for (int j = 0; j < blocks; j++) stash_away(dbranch, strip, j, sums[j]);
         }
     }

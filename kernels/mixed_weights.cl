@@ -2,10 +2,13 @@
 
 #define STEPS_AHEAD 4  // that a stash is fetched early
 
-// Copies the weights into their tiles, rounded to TF32.
-kernel void pack_weights(global uint *memory, int first, int count, global const int *sources) {
+// Copies the weights into their tiles, two to a word. `sources` are their places, and negated for the backward pass.
+kernel void pack_weights(global uint *memory, int first, int count, global const int2 *sources) {
     int i = get_global_id(0);
-    if (i < count) memory[first + i] = split(as_float(memory[sources[i]])).high;
+    if (i >= count) return;
+    uint2 from = abs(sources[i]);
+    int way = any(sources[i] < 0) ? BACKWARD : FORWARD;
+    memory[first + i] = rounded(as_float2((uint2)(memory[from.x], memory[from.y])), way);
 }
 
 // Features 2g and 2g + 1 of the 16 from `first`, at the pairs of positions t and t + 4. Past the end, the last block.

@@ -4,8 +4,10 @@
 // A team owns a slot, which holds a sample's tensors and the weights' gradients summed over the team's samples.
 //
 // An instruction is WORDS int4: (the version of an operation, whether a barrier follows), then one for each argument.
-// Shapes are arguments, so a version serves every instruction of its kind, and the program stays small.
-// Defines: WORDS; GROUP, work-items in a work-group; VERSIONS(apply), which gives `apply` each one's number and call.
+// Shapes are arguments, so a version serves every instruction of its kind, and the program stays small. In mixed
+// precision there are few instructions, and each version has its shapes compiled in.
+// Defines: WORDS; GROUP, work-items in a work-group; PAIRED, if two of those share a compute unit;
+// VERSIONS(apply), which gives `apply` each one's number and call.
 
 enum { OVERWRITE, ADD, ADD_AFTER_FIRST_SAMPLE };
 
@@ -19,6 +21,11 @@ typedef struct {
 INLINE Tensor decode(int4 word, Slot slot) {
     bool adds = word.w & (slot.first_sample ? ADD : ADD | ADD_AFTER_FIRST_SAMPLE);
     return (Tensor){slot.memory, word.x + (word.x < slot.shared ? 0 : slot.start), word.y, word.z, word.w >> 2, adds};
+}
+
+// Where a version has the tensor's shape compiled in.
+INLINE Tensor shaped(Tensor x, int rows, int length, int stride) {
+    return x.rows = rows, x.length = length, x.stride = stride, x;
 }
 
 #if GPU
@@ -72,9 +79,15 @@ typedef struct {
     bool busy;  // an idle team only meets the others
 } Place;
 
+#if PAIRED  // a stated group size would overrule the build's limit on registers, which leaves room for a second group
+#define PLAY_KERNEL kernel void
+#else
+#define PLAY_KERNEL KERNEL(GROUP)
+#endif
+
 // A team of work-items takes each slot. Several teams may share a work-group, or one may span several.
 // `batches` is absent in inference. `clock` holds the steps taken in all, and the row of `batches` that is due.
-KERNEL(GROUP) play(
+PLAY_KERNEL play(
     Piece piece, global const int4 *tape, global float *memory, int shared, int slot_size, global uint *arrivals,
     global const float *samples, int sample_size, global const float *series, global float *results, int result_size,
     global const int *batches, global const uint *clock, uint seed) {

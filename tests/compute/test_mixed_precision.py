@@ -82,7 +82,7 @@ def assert_gradients_agree(both, tolerance):
 def test_layer_matches_reference(device, name):
     graph = build(name, 9)
     assert name.split("-")[0] in {layer.operation for layer in find_layers(graph.tensors).values()}
-    for length in (1, 9, 32, 85):
+    for length in (1, 9, 32, 85, 117):
         assert_gradients_agree(Twins(device, build(name, length), mixed=True), 0.015)
 
 
@@ -132,7 +132,7 @@ def test_network_matches_reference(device, name):
     assert_gradients_agree(twins(device, name, batch=16, mixed=True), 0.1)
 
 
-@pytest.mark.parametrize("rounds", [0.7, 1.3])
+@pytest.mark.parametrize("rounds", [0.4, 0.7, 1.3])
 def test_teams_share_work_groups(device, rounds):
     tuning = Tuning.of(device.runtime)
     batch = int(rounds * tuning.groups * tuning.group / tuning.smallest_team) | 1

@@ -32,7 +32,7 @@ def multiply_adds(instruction: Instruction) -> int:
         case {"dy": View() as dy, "dw": View() as dw}:
             return dw.rows * dw.length * (16 * dy.rows if instruction.operation == "weight_gradient" else dy.length)
         case {"weights": View() as weights}:
-            products = 2 if "hidden_weights" in instruction.arguments else 1
+            products = 4 if "hidden_weights" in instruction.arguments else 2  # for each word, which holds two weights
             x = instruction.reads[0]
             positions = 16 * x.rows if instruction.arguments.get("from_stash") else x.length
             return products * weights.rows * weights.length * positions

@@ -10,6 +10,7 @@ FILES = (  # in the order of the program, where "mixed" ones are for NVIDIA's de
     "queries selection attention relative_bias loss mixed_strips mixed_dense mixed_residual mixed_heads "
     "mixed_attention tape adamw mixed_weights"
 )
+SHORT_FILES = ("transfer", "add", "shift", "loss", "mixed")  # whose operations compile quickly
 TENSOR_KINDS = ("In", "Out", "Sum")
 WORDS = 20  # int4 in an instruction
 
@@ -22,9 +23,9 @@ def files(product: str) -> list[str]:
 
 
 @cache
-def signatures(product: str = "nvidia") -> dict[str, Signature]:
-    """Those of one kind of device. NVIDIA's has them all."""
-    source = "".join((KERNELS / file).read_text(encoding="utf-8") for file in files(product))
+def signatures(product: str = "nvidia", among: str | tuple[str, ...] = "") -> dict[str, Signature]:
+    """Those of one kind of device, in the files whose names begin so. NVIDIA's has them all."""
+    source = "".join((KERNELS / file).read_text(encoding="utf-8") for file in files(product) if file.startswith(among))
     return {
         name: {words[-1]: " ".join(words[:-1]) for words in map(str.split, parameters.split(","))}
         for name, parameters in re.findall(r"^OPERATION (\w+)\(Team \*team,([^)]*)\)", source, re.MULTILINE)

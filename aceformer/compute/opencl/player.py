@@ -91,7 +91,8 @@ class Player:
         if not tuning.gpu:
             return [whole._replace(end=len(self.instructions))]
         apart = whole.team_size > tuning.group and tuning.product != "nvidia"  # its groups cannot wait for each other
-        return list(launches.cut(whole, self.early_sizes, launches.MOST_WORK * whole.team_size / tuning.group, apart))
+        share = whole.team_size / tuning.group / (1 + tuning.paired)  # of a compute unit
+        return list(launches.cut(whole, self.early_sizes, launches.MOST_WORK * share, apart))
 
 
 def _sizes(phases: list[Phase]) -> list[tuple[int, int]]:

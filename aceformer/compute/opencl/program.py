@@ -4,20 +4,24 @@ from typing import cast
 
 import pyopencl as cl
 
-from aceformer.compute.opencl.operations import TENSOR_KINDS, WORDS, files, signatures
+from aceformer.compute.opencl.operations import SHORT_FILES, TENSOR_KINDS, WORDS, files, signatures
 from aceformer.compute.opencl.runtime import Runtime
-from aceformer.compute.opencl.tape import Instruction
+from aceformer.compute.opencl.tape import Instruction, View
 from aceformer.compute.opencl.tuning import Tuning
 
 USUAL_HEAD_SIZES = {1, 2, 4, 8}
+REGISTERS = 128  # of a work-item: an NVIDIA compute unit has as many for 512 of them
 
 
 def build_program(runtime: Runtime, tuning: Tuning, instructions: list[Instruction]) -> tuple[cl.Program, list[int]]:
     """The program, and the number in it of each instruction's version.
 
     A specialised program holds only what these instructions need. The other kind serves most networks.
+    In mixed precision, where addresses and masks would be half of the work, the shapes are compiled in as well.
     """
-    calls = [_call(instruction, tuning.specialised) for instruction in instructions]
+    mixed = any(instruction.operation in signatures(among="mixed") for instruction in instructions)
+    shaped = signatures(among=SHORT_FILES) if mixed else {}
+    calls = [_call(each, tuning.specialised, each.operation in shaped) for each in instructions]
     head_sizes = USUAL_HEAD_SIZES | {cast(int, i.arguments["d"]) for i in instructions if "d" in i.arguments}
     usual = (Instruction(name, {"d": d}) for name in signatures(tuning.product) for d in head_sizes)
     versions = sorted(set(calls if tuning.specialised else map(_call, usual)))
@@ -32,22 +36,27 @@ def build_program(runtime: Runtime, tuning: Tuning, instructions: list[Instructi
         "SMALL_GROUP": tuning.small_group,
         "SHARERS": tuning.sharers,
         "WORDS": WORDS,
+        "PAIRED": tuning.paired,
         "MAX_HEAD_SIZE": max(head_sizes),
         "VERSIONS(apply)": " ".join(f"apply({number}, {call})" for number, call in enumerate(versions)),
     }
-    program = runtime.program(files(tuning.product), defines, ["-cl-denorms-are-zero"])
+    options = ["-cl-denorms-are-zero"] + [f"-cl-nv-maxrregcount={REGISTERS}"] * tuning.paired
+    program = runtime.program(files(tuning.product), defines, options)
     return program, list(map(versions.index, calls))
 
 
-def _call(instruction: Instruction, specialised: bool = False) -> str:
+def _call(instruction: Instruction, specialised: bool = False, shaped: bool = False) -> str:
     """The C that calls its operation. Each argument is compiled in, or else read from the tape."""
     arguments = []
     for word, (name, kind) in enumerate(signatures()[instruction.operation].items(), start=1):
         value = instruction.arguments.get(name)
         compiled_in = kind.startswith("const") or (specialised and (value is None or kind == "Choice"))
         if kind in TENSOR_KINDS:
-            arguments.append("ABSENT" if compiled_in else f"decode(words[{word}], slot)")
+            read = f"decode(words[{word}], slot)"
+            if shaped and isinstance(value, View):
+                read = f"shaped({read}, {value.rows}, {value.length}, {value.region.stride})"
+            arguments.append("ABSENT" if compiled_in else read)
         else:
             read = f"as_float(words[{word}].x)" if kind == "float" else f"words[{word}].x"
-            arguments.append(str(value or 0) if compiled_in else read)
+            arguments.append(str(value or 0) if compiled_in or (shaped and kind == "int") else read)
     return f"{instruction.operation}(team, {', '.join(arguments)})"

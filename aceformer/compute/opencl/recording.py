@@ -32,9 +32,9 @@ class SharedBlock:
             self.size += region.size
         self.weights_end = self.offsets[constants[0]] if constants else self.size
         self.copies_start = self.size
-        if mixed:  # once for each pass
+        if mixed:  # once for each pass, two to a word
             matrices = (t.inputs[1] for t in graph.tensors if t.operation == "linear")
-            self.size += sum(2 * round_up(w.rows, HIDDEN_TURN) * round_up(w.length, HIDDEN_TURN) for w in matrices if w)
+            self.size += sum(round_up(w.rows, HIDDEN_TURN) * round_up(w.length, HIDDEN_TURN) for w in matrices if w)
         self.weight_places = np.concatenate([self._places(weight) for weight in self.weights])
         self.constants = np.zeros(self.size, np.float32)
         for constant in constants:
@@ -58,6 +58,7 @@ class SharedBlock:
     def slots_apart(self, instructions: list[Instruction], joint_samples: dict[str, int]) -> np.ndarray:
         """For each weight, how far apart the slots lie that hold its gradient."""
         apart, steps = np.ones(self.weights_end, np.uint8), dict[Region, int]()
+        apart[:ALIGNMENT] = 255  # the margin holds none, and to sum it over every slot would take longest of all
         for instruction in instructions:
             step = joint_samples.get(instruction.operation, 1)
             for region in (x.region for x in instruction.writes if x.region.across_samples):
@@ -71,13 +72,13 @@ class SharedBlock:
 
 def record(graph: Graph, config: EngineConfig, shared: SharedBlock, training: bool) -> Tape:
     """The forward pass to the output or, for training, to the loss and back."""
-    tape = Tape(shared.tuning, training, shared.copies_start)
     result = graph.loss if training else graph.output
     input_starts = dict(zip(graph.inputs.values(), starts(graph.inputs.values()), strict=True))
     views: dict[Tensor | None, View] = {}
     backward_passes = []
     tensors = graph.needed_for(result)
     found = find_layers(tensors) if training and shared.mixed else {}
+    tape = Tape(shared.tuning.for_mixed(config.batch) if found else shared.tuning, training, shared.copies_start)
     inner = {tensor for layer in found.values() for tensor in layer.inner}
     for tensor in (tensor for tensor in tensors if tensor not in inner):
         step, module = (found[tensor], layers) if tensor in found else (tensor, lowering)

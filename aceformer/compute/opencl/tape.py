@@ -109,7 +109,7 @@ class Instruction:
 class Tape:
     def __init__(self, tuning: Tuning, training: bool, copies_start: int) -> None:
         self.tuning, self.training, self.copies_start = tuning, training, copies_start
-        self.copied = np.zeros(0, np.int32)  # the place of each float that is copied there before a step
+        self.copied = np.zeros((0, 2), np.int32)  # for each word there: the two weights that `pack_weights` puts in it
         self.instructions: list[Instruction] = []
 
     def new(self, rows: int, length: int) -> View:
@@ -120,10 +120,10 @@ class Tape:
         return self.new(rows, length) if self.training else None
 
     def copy_of(self, places: np.ndarray) -> View:
-        """A matrix of the weights at these places, which all samples share."""
-        rows, length = places.shape
+        """A matrix of the weights at these places [rows, length, 2], which all samples share."""
+        rows, length, _ = places.shape
         region = Region(rows, length, length, self.copies_start + len(self.copied))
-        self.copied = np.append(self.copied, places.astype(np.int32))
+        self.copied = np.concatenate([self.copied, places.reshape(-1, 2)], dtype=np.int32)
         return region.view
 
     def __call__(self, operation: str, *arguments: Argument) -> None:

@@ -1,6 +1,6 @@
 """How the network's kernels are fitted to a kind of device."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyopencl as cl
 
@@ -16,6 +16,7 @@ class Tuning:
     smallest_team: int = 1
     real_gpu: bool = False  # False where a CPU tests a GPU's layout
     specialised: bool = False  # a program holds only what one tape needs, since a GPU's compiler is slow
+    paired: bool = False  # two work-groups share each compute unit
 
     @classmethod
     def of(cls, runtime: Runtime) -> "Tuning":
@@ -28,6 +29,12 @@ class Tuning:
             product, group = "gpu", 256 if device.max_work_group_size >= 256 else 64
         real = bool(device.type & cl.device_type.GPU)
         return cls(product, wide=4, group=group, groups=units, smallest_team=64, real_gpu=real, specialised=real)
+
+    def for_mixed(self, batch: int) -> "Tuning":
+        """With samples enough, groups of half the size: one computes while the other waits for memory."""
+        if 2 * batch * self.smallest_team <= self.groups * self.group:
+            return self
+        return replace(self, group=self.group // 2, groups=2 * self.groups, paired=True)
 
     @property
     def gpu(self) -> bool:

@@ -10,16 +10,18 @@ from aceformer.compute.opencl.tape import Argument, Tape, View, round_up
 from aceformer.compute.reference.random import dropout_threshold
 
 MOST_BLOCKS = 8  # of 8 features, as in kernels/mixed_dense.cl
+FORWARD, BACKWARD = range(2)  # as in kernels/mixed_strips.cl
 HIDDEN_TURN = 32  # features, as in kernels/mixed_residual.cl
 
 
 def dense(tape: Tape, y: View, x: View, weight: View, bias: View | None) -> Passes:
     x_stash, dy_stash = _stash(tape, x.rows, x.length), _stash(tape, y.rows, y.length)
     inputs, outputs = _at_once(x.rows), _at_once(y.rows)
-    tape("dense", x, _packed(tape, weight.places.T, inputs, outputs), bias, y, x_stash, inputs, outputs, 1)
+    tape("dense", x, _packed(tape, FORWARD, weight.places.T, inputs, outputs), bias, y, x_stash, inputs, outputs, 1)
     yield
     if x.learns:
-        tape("dense", y.grad, _packed(tape, weight.places, outputs, inputs), None, x.grad, dy_stash, outputs, inputs, 1)
+        packed = _packed(tape, BACKWARD, weight.places, outputs, inputs)
+        tape("dense", y.grad, packed, None, x.grad, dy_stash, outputs, inputs, 1, BACKWARD)
     else:
         tape("stash_gradient", y.grad, dy_stash, outputs)
     tape("weight_gradient", dy_stash, x_stash, weight.grad, bias and bias.grad)
@@ -30,12 +32,12 @@ def convolution(tape: Tape, y: View, x: View, weight: View, bias: View | None, k
     rows, dz = weight.rows, tape.new(weight.rows, x.length)
     taps_stash, slopes, dz_stash = (_stash(tape, count, x.length) for count in (3 * x.rows, rows, rows))
     taps = weight.places.reshape(rows, 3, x.rows)
-    packed, *sizes = _packed_taps(tape, taps.transpose(2, 1, 0))
-    tape("dense", x, packed, bias, y, taps_stash, *sizes, slopes, ACTIVATIONS.index(kind))
+    packed, *sizes = _packed_taps(tape, FORWARD, taps.transpose(2, 1, 0))
+    tape("dense", x, packed, bias, y, taps_stash, *sizes, FORWARD, 0, 0, slopes, ACTIVATIONS.index(kind))
     yield
     tape("stash_gradient", y.grad, dz_stash, _at_once(rows), slopes, dz)
-    packed, *sizes = _packed_taps(tape, taps[:, ::-1])
-    tape("dense", dz, packed, None, x.grad, None, *sizes)
+    packed, *sizes = _packed_taps(tape, BACKWARD, taps[:, ::-1])
+    tape("dense", dz, packed, None, x.grad, None, *sizes, BACKWARD)
     tape("weight_gradient", dz_stash, taps_stash, weight.grad, bias and bias.grad)
 
 
@@ -59,12 +61,12 @@ def feed_forward(
     hidden, slopes, dhidden, x_stash = (_stash(tape, count, x.length) for count in (rows, rows, rows, x.rows))
     first, second = (np.pad(w, ((0, rows - len(w)), (0, 0))) for w in (hidden_weight.places, weight.places.T))
     widening, narrowing = (x.rows // 8, HIDDEN_TURN // 8), (HIDDEN_TURN // 8, x.rows // 8)
-    inner = (_packed(tape, first.T, *widening), hidden_bias, hidden, slopes, ACTIVATIONS.index(kind), hidden_stream)
-    norm.forward(y, None, _packed(tape, second, *narrowing), bias, x_stash, *inner)
+    inner = (hidden_bias, hidden, slopes, ACTIVATIONS.index(kind), hidden_stream)
+    wider, narrower = _packed(tape, FORWARD, first.T, *widening), _packed(tape, FORWARD, second, *narrowing)
+    norm.forward(y, None, narrower, bias, x_stash, wider, *inner)
     yield
-    dproduct = norm.backward(
-        y, _packed(tape, second.T, *widening), None, _packed(tape, first, *narrowing), slopes, dhidden
-    )
+    wider, narrower = _packed(tape, BACKWARD, second.T, *widening), _packed(tape, BACKWARD, first, *narrowing)
+    dproduct = norm.backward(y, wider, None, narrower, slopes, dhidden)
     tape("weight_gradient", dproduct, hidden, weight.grad, bias.grad)
     tape("weight_gradient", dhidden, x_stash, hidden_weight.grad, hidden_bias.grad)
 
@@ -86,15 +88,16 @@ def self_attention(
     """With the projections before and after it, its residual sum and its norm."""
     blocks, norm = x.rows // 8, _Norm(tape, x, gain, shift, stream, dropout)
     x_stash, attended, qkv = (_stash(tape, count * x.rows, x.length) for count in (1, 1, 3))
-    sizes = (blocks, blocks, 1, None, None)
-    tape("dense", x, _packed(tape, qkv_weight.places.T, blocks, blocks), qkv_bias, qkv, x_stash, *sizes, 0, 1)
+    packed = _packed(tape, FORWARD, qkv_weight.places.T, blocks, blocks)
+    tape("dense", x, packed, qkv_bias, qkv, x_stash, blocks, blocks, 1, FORWARD, 0, 1)
     passes = _attend(tape, attended, qkv, x.length, **attention)
     next(passes)
-    norm.forward(y, attended, _packed(tape, weight.places.T, blocks, blocks), bias, None)
+    norm.forward(y, attended, _packed(tape, FORWARD, weight.places.T, blocks, blocks), bias, None)
     yield
-    dproduct = norm.backward(y, _packed(tape, weight.places, blocks, blocks), attended.grad)
+    dproduct = norm.backward(y, _packed(tape, BACKWARD, weight.places, blocks, blocks), attended.grad)
     next(passes, None)
-    tape("dense", qkv.grad, _packed(tape, qkv_weight.places, blocks, blocks), None, x.grad, None, *sizes, 1, 0)
+    packed = _packed(tape, BACKWARD, qkv_weight.places, blocks, blocks)
+    tape("dense", qkv.grad, packed, None, x.grad, None, blocks, blocks, 1, BACKWARD, 1, 0)
     tape("weight_gradient", dproduct, attended, weight.grad, bias.grad)
     tape("weight_gradient", qkv.grad, x_stash, qkv_weight.grad, qkv_bias.grad)
 
@@ -147,15 +150,15 @@ def _attend(
     """From stash to stash. With a `count`, only so many queries attend."""
     blocks = y.length // 64
     d, selected = 8 * blocks // heads, tape.new(heads, count) if count else None
-    lse, delta = (tape.new(heads, round_up(count or length, 16)) for _ in range(2))
+    lse = tape.new(heads, round_up(count or length, 16))
     if count:
         tape("select_queries", qkv, length, d, samples, keys_stream, 2 * -(-length // 64), selected)
         tape("mean_values_mixed", qkv, y, length)
     tape("attend_mixed", qkv, selected, length, d, scale, y, lse)
     yield
-    lined_up = _stash(tape, 16 * blocks, count) if count else None
     if count:
         tape("mean_values_mixed_backward", y.grad, qkv.grad, length)
+    delta, lined_up = tape.new(heads, lse.length), _stash(tape, 16 * blocks, count) if count else None
     tape("attend_mixed_queries", qkv, selected, length, d, scale, y, lse, y.grad, qkv.grad, delta, lined_up)
     queries = (lined_up, lined_up, blocks) if count else (qkv, y.grad, 0)
     tape("attend_mixed_keys", qkv, length, d, scale, *queries, lse, delta, qkv.grad, int(bool(count)))
@@ -170,18 +173,20 @@ def _at_once(features: int, most: int = MOST_BLOCKS) -> int:
     return max(count for count in range(1, most + 1) if blocks % count == 0)
 
 
-def _packed(tape: Tape, places: np.ndarray, inputs: int, outputs: int) -> View:
+def _packed(tape: Tape, way: int, places: np.ndarray, inputs: int, outputs: int) -> View:
     """A matrix [all inputs, all outputs] for `multiply_blocks`, with a row for each so many blocks of both."""
     padded = np.pad(places, [(0, -size % 8) for size in places.shape])  # place 0 holds a zero
-    count = inputs * outputs
     tiles = padded.reshape(len(padded) // (8 * inputs), inputs, 8, -1, outputs, 8).transpose(3, 0, 1, 4, 5, 2)
-    paired, last = np.split(tiles.reshape(-1, count, 32, 2), [count // 2 * 2], axis=1)  # two weights for each lane
-    paired = paired.reshape(len(paired), count // 2, 2, 32, 2).swapaxes(2, 3)
-    return tape.copy_of(np.hstack([part.reshape(len(part), -1) for part in (paired, last)]))
+    order = sorted(range(inputs * outputs), key=lambda n: (n // outputs // 2, n % outputs))  # inputs two by two
+    tiles = tiles.reshape(-1, inputs * outputs, 32, 2)[:, order]  # two weights for each lane
+    fours, last = np.split(tiles, [len(order) // 4 * 4], axis=1)
+    fours = fours.reshape(len(tiles), len(order) // 4, 4, 32, 2).swapaxes(2, 3)
+    words = np.hstack([part.reshape(len(tiles), -1, 2) for part in (fours, last)])
+    return tape.copy_of(words if way == FORWARD else -words)
 
 
-def _packed_taps(tape: Tape, places: np.ndarray) -> tuple[View, int, int, int]:
+def _packed_taps(tape: Tape, way: int, places: np.ndarray) -> tuple[View, int, int, int]:
     """From [inputs, 3, outputs], with the sizes that `dense` needs. It takes a block's three taps together."""
     inputs, outputs = _at_once(len(places), MOST_BLOCKS // 3), _at_once(places.shape[2])
     by_block = places.reshape(-1, 8, *places.shape[1:]).swapaxes(1, 2).reshape(3 * len(places), -1)
-    return _packed(tape, by_block, 3 * inputs, outputs), inputs, outputs, 3
+    return _packed(tape, way, by_block, 3 * inputs, outputs), inputs, outputs, 3

@@ -11,7 +11,7 @@ from aceformer.compute.opencl.runtime import Launch
 from aceformer.compute.opencl.tape import round_up
 
 TILE = 32  # a warp's rows and columns of a gradient
-WARPS = 48  # for each compute unit to take in turns
+WARPS = 24  # for each work-group that `play` runs at once. More would leave more gradients to sum
 
 
 class MixedPlayer(Player):
