@@ -17,7 +17,6 @@ from queue import SimpleQueue
 from subprocess import DEVNULL, PIPE, Popen
 from typing import Any, Self, TypeVar
 
-MOST_WORKERS = 3
 AHEAD = 16  # calls, which bounds the memory that results take
 START = "import sys; sys.path[:] = sys.argv[1:]; from aceformer.workers import serve; serve()"
 
@@ -26,9 +25,9 @@ Result = TypeVar("Result")
 Pending = tuple[Callable[[], Result], Future]  # a call, and its sending to a worker
 
 
-def spare_cores() -> int:
+def spare_cores(most: int = 3) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores - 1, MOST_WORKERS)
+    return min(cores - 1, most)
 
 
 class Workers:
@@ -52,11 +51,16 @@ class Workers:
             with suppress(OSError), process:  # closes its pipes, and waits
                 pass
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """Like `map`, but the first calls begin at once, and the caller may do other work until it wants them."""
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], here: Callable[[Item], Result] | None = None
+    ) -> Iterator[Result]:
+        """Like `map`, but the first calls begin at once, and the caller may do other work until it wants them.
+
+        `here` stands in for the function in this process.
+        """
         if not self.processes:
-            return map(function, items)
-        calls = ((call, self.threads.submit(self._remote, call)) for call in (partial(function, x) for x in items))
+            return map(here or function, items)
+        calls = ((partial(here or function, x), self.threads.submit(self._remote, partial(function, x))) for x in items)
         return _results(deque(islice(calls, AHEAD)), calls)
 
     def _remote(self, call: Callable[[], Result]) -> Result:
@@ -91,9 +95,11 @@ def serve() -> None:
 
 def _started(count: int) -> Iterator[Popen]:
     command = [sys.executable, "-P", "-c", START, *sys.path]
+    # Idle BLAS threads sleep at once, where they would spin. Fewer of them would change the bits of its sums.
+    environment = os.environ | {"OPENBLAS_THREAD_TIMEOUT": "4"}
     with suppress(OSError):
         for _ in range(count if sys.executable else 0):
-            yield Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+            yield Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment)
 
 
 def _ask(worker: Popen, question: bytes) -> Any:

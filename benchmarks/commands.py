@@ -1,10 +1,11 @@
 """Whole commands, from the files to the answer, with warm caches. Each runs in a process of its own.
 
-    python -m benchmarks.commands walk-forward XAUUSD_H1.csv --folds 5 --seeds 2    # its time, and the kernels' share
+    python -m benchmarks.commands walk-forward XAUUSD_H1.csv --folds 5 --seeds 2    # its time, and a CPU's kernels' share
     python -m benchmarks.commands pretrain corpus/*.parquet                         # its rate, against the bare step's
     python -m benchmarks.commands risk us_stocks_D1.parquet                         # all its symbols, against one
 
-Further options go to the command, and `pretrain` starts from those of the pretrained model.
+ACEFORMER_DEVICE chooses the device. Further options go to the command, and
+`pretrain` starts from those of the pretrained model.
 """
 
 import argparse
@@ -36,6 +37,9 @@ PENDING = 2000  # launches whose times are not yet read: they will long have end
 def walk_forward(arguments: list[str], folder: Path) -> None:
     out = ["--out", str(folder / "out")]
     _seconds("walk-forward", str(SAMPLE), "--folds", "1", "--seeds", "1", "--epochs", "1", *out)  # fills the caches
+    if _is_on_gpu():  # where other processes launch most of the kernels
+        print(f"{median(_seconds('walk-forward', *arguments, *out) for _ in range(ROUNDS)):.1f} s")
+        return
     found = _watched(folder, "walk-forward", *arguments, *out)
     busy = sum(found["kernels"].values())
     print(f"{found['seconds']:.1f} s, of which kernels take {busy:.1f} s, or {busy / found['seconds']:.0%}")
@@ -141,6 +145,12 @@ def _bare_rate(trainer: Any) -> float:
 
     steps = max(1, round(BARE_SECONDS * rate(4) / trainer.batch))
     return median(rate(steps) for _ in range(ROUNDS))
+
+
+def _is_on_gpu() -> bool:
+    from aceformer.compute.device import open_device
+
+    return bool((runtime := open_device().runtime) and runtime.is_gpu)
 
 
 def _watched(folder: Path, *arguments: str) -> dict[str, Any]:

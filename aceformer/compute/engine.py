@@ -24,7 +24,7 @@ class EngineConfig:
     series: tuple[int, int] = (0, 0)  # bars and features of the ring that `Graph.history` reads
     weight_decay: float = 0.01
     clip: float = 1.0  # largest gradient norm
-    mixed_precision: bool = False  # training may round to TF32 and bf16, where that is faster; inference never does
+    mixed_precision: bool = False  # training may round to 16 bits, where that is faster; inference never does
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,9 @@ class Engine(Protocol):
     def load(self, state: State) -> None: ...
 
     def state(self) -> State: ...
+
+    def current_weights(self) -> np.ndarray:
+        """Those of `state`, which is slower to read."""
 
     def store_samples(self, first: int, samples: Samples) -> None:
         """Keep `samples` [count, sample_size] for training, under the numbers from `first` on."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from aceformer.evaluation.scores import losses, mean, ratio, score
+from aceformer.evaluation.scores import losses, mean, overall_score, ratio
 from aceformer.model.forecasts import Forecasts
 
 FIGURES = ("pinball_ratio", "mse_ratio", "accuracy", "always_up", "always_up_on_calls", "coverage_90", "total_return")
@@ -32,7 +32,7 @@ def ensemble(tables: Sequence[Forecasts]) -> Forecasts:
 
 def digest(forecasts: Forecasts, rival: Forecasts) -> dict[str, float]:
     """The few scores by which folds, seeds and symbols are set side by side. Pinball loss is over the rival's."""
-    scores = score(forecasts)
+    scores = overall_score(forecasts)
     pinball = ratio(np.nansum(losses(forecasts).pinball), np.nansum(losses(rival).pinball))
     return {"pinball_ratio": pinball, **{name: scores[name] for name in FIGURES if name in scores}}
 

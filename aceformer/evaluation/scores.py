@@ -46,6 +46,13 @@ def score(forecasts: Forecasts) -> dict[str, Any]:
     return {**_scores(point[known], actual[known], quantiles[known]), "steps": steps}
 
 
+def overall_score(forecasts: Forecasts) -> dict[str, Any]:
+    """`score` without the steps' own."""
+    point, actual, quantiles = log_returns(forecasts)
+    known = ~np.isnan(actual)
+    return _scores(point[known], actual[known], quantiles[known])
+
+
 def compare(model: Losses, rival: Losses) -> dict[str, Any]:
     """For each loss: the model's over the rival's, and one-sided p-values that allow for no other comparison."""
     return {

@@ -132,7 +132,7 @@ class Trainer:
                 self._check(losses.mean(), record)
                 total, done = sum(losses.tolist(), total), done + len(group)
                 if done % STRIDE == 0 or done == self.steps:
-                    average = self.average_decay * average + (1 - self.average_decay) * self.engine.state().weights
+                    average = self.average_decay * average + (1 - self.average_decay) * self.engine.current_weights()
                 self.progress((epoch + done / self.steps) / self.epochs, status.format(total / done))
 
         state, judged = self.engine.state(), self._validate(average, self.needed)

@@ -3,7 +3,7 @@
 Without the caution here, the best of many epochs would nearly always look like a gain, and would lose on new bars.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -60,6 +60,7 @@ class Validation:
     tables: np.ndarray  # [instruments, QUANTILES, judged] and its tables
     instruments: np.ndarray  # [windows] the number of each one's table
     device: Device
+    known_gaps: dict[float, np.ndarray] = field(default_factory=dict, init=False)  # by share: each epoch tries the same
 
     @classmethod
     def of(cls, dataset: Dataset, picks: np.ndarray) -> "Validation":
@@ -97,10 +98,15 @@ class Validation:
             return {trust: self._losses(output, trust) for trust in trusts}
         from aceformer.compute.opencl.validation import validation_losses  # it needs pyopencl
 
-        gaps = np.array([head.gaps(head.blended_table(self.tables, trust.share)) for trust in trusts])
+        gaps = np.array([self._gaps(trust.share) for trust in trusts])
         given = output, self.seasonal, self.outcomes, self.instruments, np.moveaxis(gaps, 4, 2), np.array(trusts)
         losses = validation_losses(self.device.runtime, _defines(), *given)
         return dict(zip(trusts, losses.astype(np.float64), strict=True))
+
+    def _gaps(self, share: float) -> np.ndarray:
+        if share not in self.known_gaps:
+            self.known_gaps[share] = head.gaps(head.blended_table(self.tables, share))
+        return self.known_gaps[share]
 
     def _losses(self, output: np.ndarray, trust: Trust) -> np.ndarray:
         tables, parts = head.blended_table(self.tables, trust.share).T, []

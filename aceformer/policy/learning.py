@@ -116,7 +116,7 @@ class Teacher:
             engine.store_samples(0, graph.samples(**{name: values[:, drawn] for name, values in given.items()}))
             rates = pace.rate * np.linspace(1, 0.1, steps)  # each round ends calmly, to be judged
             engine.train(np.arange(steps * BATCH).reshape(steps, BATCH), rates)
-            weights, waited = engine.state().weights, waited + 1
+            weights, waited = engine.current_weights(), waited + 1
             if (own := scores(weights)).mean() > highest.mean():
                 best, highest, waited = weights, own, 0
             if waited == pace.patience:

@@ -25,11 +25,15 @@ SUSPICIOUS_ACCURACY = 0.6
 
 
 @dataclass(frozen=True)
-class Scored:
+class Tested:
     bars: Bars
     forecasts: Forecasts
     rivals: Mapping[str, Forecasts]  # those that are still needed: the best baseline, "atr" and "frozen"
     run: RunInfo
+
+
+@dataclass(frozen=True)
+class Scored(Tested):
     summary: dict[str, Any]
     claims: list[verdict.Claim]  # of direction and range, and then of learning
     warnings: list[str]  # beside those of the bars

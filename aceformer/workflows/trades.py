@@ -15,7 +15,7 @@ from aceformer.trading.backtest import Backtest, backtest, buy_and_hold
 from aceformer.trading.market import Market
 from aceformer.trading.terms import Terms
 from aceformer.workflows.caveats import account_caveats, missing_costs, symbol_caveats
-from aceformer.workflows.scoring import Scored
+from aceformer.workflows.scoring import Tested
 
 COMPARED = ("net_profit", "total_return", "sharpe", "max_drawdown", "volatility", "trades", "win_rate", "exits")
 
@@ -30,7 +30,7 @@ class Traded:
 
 
 def trade(
-    symbols: Mapping[str, Scored], terms: Terms, pairs: Mapping[str, Bars] | None = None, progress: Progress = silent
+    symbols: Mapping[str, Tested], terms: Terms, pairs: Mapping[str, Bars] | None = None, progress: Progress = silent
 ) -> Traded:
     """`pairs` give exchange rates that the symbols themselves do not."""
     market = Market.of({symbol: (own.bars, own.forecasts) for symbol, own in symbols.items()}, terms, pairs)
@@ -61,14 +61,14 @@ def trade(
     return Traded(accounts, summary, claim, warnings, of_account)
 
 
-def has_seen(terms: Terms, symbols: Mapping[str, Scored]) -> bool:
+def has_seen(terms: Terms, symbols: Mapping[str, Tested]) -> bool:
     """Whether a learned policy was trained or validated on some of these dates."""
     learnt = terms.policy.learnt_until
     return bool(learnt) and any(own.forecasts.time[0] <= learnt for own in symbols.values())
 
 
 def _stops(
-    run: Backtest, figures: Mapping[str, Any], symbols: Mapping[str, Scored], terms: Terms, progress: Progress
+    run: Backtest, figures: Mapping[str, Any], symbols: Mapping[str, Tested], terms: Terms, progress: Progress
 ) -> dict[str, Any] | None:
     """How often the forecast's stops and ATR's were hit and, for a user's signal, what it makes with each or none."""
     if any(own.forecasts.outer is None for own in symbols.values()):

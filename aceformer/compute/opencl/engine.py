@@ -53,6 +53,9 @@ class OpenCLEngine:
         weights, first, second = (self._read_weights(buffer) for buffer in (self.weights, *self.moments))
         return State(weights, first, second, self.step)
 
+    def current_weights(self) -> np.ndarray:
+        return self._read_weights(self.weights)
+
     def store_samples(self, first: int, samples: Samples) -> None:
         assert first >= 0 and first + len(samples) <= self.config.capacity
         if isinstance(samples, DeviceSamples):

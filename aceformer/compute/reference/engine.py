@@ -31,6 +31,9 @@ class ReferenceEngine:
     def state(self) -> State:
         return self.current
 
+    def current_weights(self) -> np.ndarray:
+        return self.current.weights
+
     def store_samples(self, first: int, samples: Samples) -> None:
         assert isinstance(samples, np.ndarray)
         self.samples[first : first + len(samples)] = samples

@@ -1,7 +1,9 @@
-"""The baselines and the seeds' backtests of a walk-forward, which spare cores make while this one is busy."""
+"""The baselines and the backtests of a walk-forward, which spare cores make while this one is busy."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from operator import call
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from aceformer.trading.backtest import backtest
 from aceformer.trading.market import Market
 from aceformer.trading.terms import Terms
 from aceformer.workers import Workers, spare_cores
+from aceformer.workflows.scoring import Tested
+from aceformer.workflows.trades import Traded, trade
 from aceformer.workflows.walk_forward.folds import Fold
 from aceformer.workflows.walk_forward.plan import Plan
 
@@ -33,12 +37,16 @@ class Helpers(Workers):
         made = self.begun.pop((symbol, tuple(folds)), None) or self._begin(symbol, folds)
         return dict(zip(folds, made, strict=True))
 
-    def total_returns(
-        self, symbol: str, bars: Bars, tables: Sequence[Forecasts], terms: Terms, pairs: Mapping[str, Bars]
-    ) -> Iterator[float]:
-        """Of trading each table. A user's function and a learned policy stay in this process."""
-        mapping = map if callable(terms.policy.signal) or terms.policy.learned else self.map
-        return mapping(partial(_total_return, symbol, bars, terms, pairs), tables)
+    def trade(
+        self, symbol: str, ensemble: Tested, seeds: Sequence[Forecasts], terms: Terms, pairs: Mapping[str, Bars]
+    ) -> Callable[[], tuple[Traded, list[float]]]:
+        """Begin to trade the forecasts. The function waits for the ensemble's account and each seed's total return."""
+        pairs = pairs if terms.costs.currency else {}  # otherwise a symbol's account is in its own
+        calls: list[Callable[[], Any]] = [partial(trade, {symbol: ensemble}, terms, pairs)]
+        calls += [partial(_total_return, symbol, ensemble.bars, table, terms, pairs) for table in seeds]
+        stays = callable(terms.policy.signal) or terms.policy.learned  # a user's code runs in this process alone
+        made = map(call, calls) if stays else self.map(call, calls)
+        return lambda: (next(made), list(made))
 
     def _begin(self, symbol: str, folds: Sequence[Fold]) -> Iterator[Baselines]:
         return self.map(partial(_baselines, self.plan.bars[symbol], self.plan.settings.shape.horizon), folds)
@@ -50,6 +58,6 @@ def _baselines(bars: Bars, horizon: int, fold: Fold) -> Baselines:
     return all_baselines(own, fold.trained - fold.first, np.arange(fold.start, fold.stop) - fold.first, horizon)
 
 
-def _total_return(symbol: str, bars: Bars, terms: Terms, pairs: Mapping[str, Bars], table: Forecasts) -> float:
+def _total_return(symbol: str, bars: Bars, table: Forecasts, terms: Terms, pairs: Mapping[str, Bars]) -> float:
     equity = backtest(Market.of({symbol: (bars, table)}, terms, pairs), terms).equity.to_numpy()
     return equity[-1] / equity[0] - 1

@@ -2,16 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from itertools import groupby
 from pathlib import Path
 
+from aceformer.compute.device import Device, open_device
 from aceformer.errors import AceformerError
 from aceformer.model.model import Model
 from aceformer.progress import Progress, part_of, silent
+from aceformer.workers import Workers, spare_cores
 from aceformer.workflows.outputs import JOBS
 from aceformer.workflows.walk_forward.cluster import run_on_cluster
 from aceformer.workflows.walk_forward.jobs import Failure, Finished, Job, JobStore, Notify, Shared, run_job
 from aceformer.workflows.walk_forward.plan import Plan
+
+# For several processes to share a GPU:
+MOST_SHARERS = 5  # beside this one
+MANY_BARS = 200_000  # in all the jobs, to be worth their start
+LARGEST_SHARED = 250_000  # bars of one job, to bound the host's memory
+DEVICE_BYTES = 2**32  # for each process
+SLOW_IMPORTS = ("scipy.fft", "scipy.optimize", "aceformer.report.walk_forward")  # that scoring will need
 
 
 @dataclass(frozen=True)
@@ -72,8 +83,38 @@ def run_plan(
 def _run_here(
     jobs: Sequence[Job], device: str | int | None, progress: Progress
 ) -> Iterator[tuple[Job, Finished | Failure]]:
-    for _, seeds in groupby(enumerate(jobs), lambda each: (each[1].symbol, each[1].fold)):
+    folds = [list(seeds) for _, seeds in groupby(jobs, lambda job: (job.symbol, job.fold))]
+    done: set[int] = set()  # the jobs' ids
+
+    def shown(seeds: list[Job]) -> Iterator[Finished | Failure]:
         shared = Shared()
-        for done, job in seeds:
-            label = f"job {done + 1}/{len(jobs)}: {job.symbol}, fold {job.fold.number}, seed {job.settings.seed}"
-            yield job, run_job(job, device, part_of(progress, done, len(jobs), label), shared)
+        for job in seeds:
+            label = f"job {len(done) + 1}/{len(jobs)}: {job.symbol}, fold {job.fold.number}, seed {job.settings.seed}"
+            yield run_job(job, device, part_of(progress, len(done), len(jobs), label), shared)
+            done.add(id(job))
+
+    count = min(_sharers(jobs, open_device(device)), len(folds) - 1)
+    with Workers(count) as workers:
+        results = workers.map(partial(_run_fold, device), folds, lambda seeds: list(shown(seeds)))
+        for module in SLOW_IMPORTS if count else ():  # while the workers start
+            import_module(module)
+        for seeds, own in zip(folds, results if count else map(shown, folds), strict=True):
+            yield from zip(seeds, own, strict=True)
+            done.update(map(id, seeds))
+
+
+def _sharers(jobs: Sequence[Job], device: Device) -> int:
+    """How many more processes take folds. A job keeps the host busy for longer than it does a large GPU."""
+    sizes = [len(job.bars) for job in jobs]
+    if not (device.runtime and device.runtime.is_gpu) or sum(sizes) < MANY_BARS or max(sizes) > LARGEST_SHARED:
+        return 0
+    return max(0, min(spare_cores(MOST_SHARERS), device.runtime.device.global_mem_size // DEVICE_BYTES - 1))
+
+
+def _run_fold(device: str | int | None, seeds: list[Job]) -> list[Finished | Failure]:
+    """In a worker. A failure may come of the sharing, so it sends the fold back to be run again."""
+    shared = Shared()
+    results = [run_job(job, device, silent, shared) for job in seeds]
+    if failures := [result for result in results if isinstance(result, Failure)]:
+        raise AceformerError(str(failures[0]))
+    return results

@@ -14,9 +14,9 @@ from aceformer.report.run import RunInfo
 from aceformer.report.tables import iso_times
 from aceformer.trading.terms import Terms
 from aceformer.workflows.inputs import CalendarEnd
-from aceformer.workflows.scoring import Scored, score_symbol
+from aceformer.workflows.scoring import Scored, Tested, score_symbol
 from aceformer.workflows.tables import forecast_table
-from aceformer.workflows.trades import Traded, trade
+from aceformer.workflows.trades import Traded
 from aceformer.workflows.walk_forward.folds import Fold
 from aceformer.workflows.walk_forward.helpers import Helpers
 from aceformer.workflows.walk_forward.jobs import Finished, Job
@@ -43,7 +43,6 @@ def symbol_result(
     forecasts = joined(list(ensembles.values()))
     by_seed = {seed: joined([tables[fold, seed] for fold in folds if (fold, seed) in tables]) for seed in seeds}
     apart = {seed: own for seed, own in by_seed.items() if not np.array_equal(own.last_prices, forecasts.last_prices)}
-    returns_apart = helpers.total_returns(symbol, bars, list(apart.values()), terms, pairs)
     baselines = helpers.baselines(symbol, folds)
     rivals = {name: joined([baselines[fold][name] for fold in folds]) for name in baselines[folds[0]]}
 
@@ -52,27 +51,25 @@ def symbol_result(
     )
     in_sample, worth = any(done.in_sample for _, done in finished), pooled_worth([done.inputs for _, done in finished])
     run = RunInfo("walk-forward", in_sample=in_sample, warnings=warnings, inputs=worth)
+    tested = Tested(bars, forecasts, {name: rivals[name] for name in rivals.keys() & {"atr"}}, run)
+    trading = helpers.trade(symbol, tested, list(apart.values()), terms, pairs)
     scored = score_symbol(bars, forecasts, folds[0].trained - folds[0].first, run, rivals)
-    traded, best = trade({symbol: scored}, terms, pairs), scored.summary["best_baseline"]
-    equity, total_return = traded.accounts["trading"].equity.to_numpy(), traded.summary["trading"]["total_return"]
+    best = scored.summary["best_baseline"]
 
     def fold_row(fold: Fold) -> dict[str, Any]:
         times = iso_times(bars.table.index[[fold.first, fold.trained - 1, fold.start, fold.stop - 1]], bars.utc)
-        ends = [max(fold.start - 1 - folds[0].start, 0), fold.stop - 1 - folds[0].start]
         return {
             "fold": fold.number,
             **dict(zip(("trained_from", "trained_until", "from", "to"), times, strict=True)),
             "trained_bars": fold.trained - fold.first,
             "bars": fold.stop - fold.start,
             **digest(ensembles[fold], baselines[fold][best]),
-            "total_return": bar_returns(equity[ends])[0],
         }
 
     def seed_row(seed: int) -> dict[str, Any]:
         own = [fold for fold in folds if (fold, seed) in tables]
         scores = digest(by_seed[seed], joined([baselines[fold][best] for fold in own]))
-        made = next(returns_apart) if seed in apart else total_return
-        return {"seed": seed, "folds": len(own), **scores, "total_return": made}
+        return {"seed": seed, "folds": len(own), **scores}
 
     def job_row(job: Job, done: Finished) -> dict[str, Any]:
         scores = digest(tables[job.fold, job.settings.seed], baselines[job.fold][best])
@@ -80,17 +77,28 @@ def symbol_result(
         return {"fold": job.fold.number, "seed": job.settings.seed, **scores, **origin}
 
     rows = {"folds": list(map(fold_row, folds)), "seeds": list(map(seed_row, seeds))}
+    whole, jobs = digest(forecasts, rivals[best]), [job_row(job, done) for job, done in finished]
+    each = pd.concat(
+        forecast_table(bars, table, symbol=symbol, fold=fold.number, seed=seed)
+        for (fold, seed), table in tables.items()
+    )
+    pooled = pd.concat(
+        forecast_table(bars, table, symbol=symbol, fold=fold.number) for fold, table in ensembles.items()
+    )
+
+    traded, returns = trading()
+    equity, total_return = traded.accounts["trading"].equity.to_numpy(), traded.summary["trading"]["total_return"]
+    for fold, row in zip(folds, rows["folds"], strict=True):
+        ends = [max(fold.start - 1 - folds[0].start, 0), fold.stop - 1 - folds[0].start]
+        row["total_return"] = bar_returns(equity[ends])[0]
+    for row in rows["seeds"]:
+        row["total_return"] = dict(zip(apart, returns, strict=True)).get(row["seed"], total_return)
     summary = {
         **scored.summary,
-        "ensemble": {**digest(forecasts, rivals[best]), "total_return": total_return},
+        "ensemble": {**whole, "total_return": total_return},
         **rows,
-        "jobs": [job_row(job, done) for job, done in finished],
+        "jobs": jobs,
         "spread": {name: spread(entries) for name, entries in rows.items()},
         **traded.summary,
     }
-    each = [
-        forecast_table(bars, table, symbol=symbol, fold=fold.number, seed=seed)
-        for (fold, seed), table in tables.items()
-    ]
-    pooled = [forecast_table(bars, table, symbol=symbol, fold=fold.number) for fold, table in ensembles.items()]
-    return SymbolResult(scored, traded, summary, pd.concat(each), pd.concat(pooled))
+    return SymbolResult(scored, traded, summary, each, pooled)

@@ -8,7 +8,7 @@ import aceformer
 from aceformer.evaluation.baselines import garch
 from aceformer.evaluation.scores import losses
 from aceformer.market.read import bars_from_frame
-from aceformer.workflows.walk_forward import jobs
+from aceformer.workflows.walk_forward import helpers, jobs, run
 from tests.model.series import BAND, OUTER
 from tests.workflows.walk_forward.small import SIGNAL, SMALL, STILL_AT_FIRST
 
@@ -128,6 +128,27 @@ def test_a_failure_is_named_and_costs_no_other_job(whole):
     assert "never changes" in result.summary["failures"][1]["reason"]
     assert result.forecasts.query("symbol == 'data'").reset_index(drop=True).equals(whole[0].forecasts)
     assert set(result.forecasts.query("symbol == 'still'")["fold"]) == {2}
+
+
+@pytest.fixture
+def other_processes(monkeypatch):
+    monkeypatch.setattr(run, "_sharers", lambda jobs, device: 1)
+    monkeypatch.setattr(helpers, "MANY_BARS", 0)
+    monkeypatch.setattr(helpers, "spare_cores", lambda: 1)
+
+
+@pytest.mark.slow
+def test_other_processes_change_no_file(whole, other_processes, trainings, tmp_path):
+    walk(out=tmp_path)
+    assert len(trainings) < 5  # the others trained elsewhere
+    assert all((tmp_path / name).read_bytes() == (whole[1] / name).read_bytes() for name in FILES)
+
+
+@pytest.mark.slow
+def test_a_fold_that_fails_in_another_process_is_tried_here(other_processes, trainings):
+    with pytest.warns(UserWarning, match="fold 1, seed 0: .*never changes"):
+        result = walk(STILL_AT_FIRST, seeds=1)
+    assert len(trainings) == 3 and set(result.forecasts["fold"]) == {2}
 
 
 def test_a_fold_that_failed_midway_is_neither_scored_nor_traded(monkeypatch):
