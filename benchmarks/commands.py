@@ -1,6 +1,6 @@
 """Whole commands, from the files to the answer, with warm caches. Each runs in a process of its own.
 
-    python -m benchmarks.commands walk-forward XAUUSD_H1.csv --folds 5 --seeds 2    # its time, and a CPU's kernels' share
+    python -m benchmarks.commands walk-forward XAUUSD_H1.csv --folds 5 --seeds 2    # its time, and the kernels' share
     python -m benchmarks.commands pretrain corpus/*.parquet                         # its rate, against the bare step's
     python -m benchmarks.commands risk us_stocks_D1.parquet                         # all its symbols, against one
 
