@@ -9,12 +9,13 @@ import pickle
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from queue import SimpleQueue
 from subprocess import DEVNULL, PIPE, Popen
+from threading import Thread
 from typing import Any, Self, TypeVar
 
 AHEAD = 16  # calls, which bounds the memory that results take
@@ -51,24 +52,33 @@ class Workers:
             with suppress(OSError), process:  # closes its pipes, and waits
                 pass
 
-    def map(
-        self, function: Callable[[Item], Result], items: Iterable[Item], here: Callable[[Item], Result] | None = None
-    ) -> Iterator[Result]:
-        """Like `map`, but the first calls begin at once, and the caller may do other work until it wants them.
-
-        `here` stands in for the function in this process.
-        """
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Like `map`, but the first calls begin at once, and the caller may do other work until it wants them."""
         if not self.processes:
-            return map(here or function, items)
-        calls = ((partial(here or function, x), self.threads.submit(self._remote, partial(function, x))) for x in items)
+            return map(function, items)
+        calls = ((call, self.threads.submit(self._remote, call)) for call in (partial(function, x) for x in items))
         return _results(deque(islice(calls, AHEAD)), calls)
+
+    def share(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[tuple[Item, Result | None]]:
+        """Each item as its result comes. With None, the caller is to do it: it has time, or no worker could."""
+        if not self.processes:
+            return ((item, None) for item in items)
+        return _as_finished({self.threads.submit(self._remote, partial(function, item)): item for item in items})
 
     def _remote(self, call: Callable[[], Result]) -> Result:
         question, process = pickle.dumps(call, pickle.HIGHEST_PROTOCOL), self.idle.get()
         try:
-            return _ask(process, question)
-        finally:
-            self.idle.put(process)
+            return pickle.loads(_ask(process, question))
+        finally:  # the last to die stays, so that no call waits for ever
+            if process.returncode is None or all(other.returncode is not None for other in self.processes):
+                self.idle.put(process)
+
+
+def _as_finished(pending: dict[Future, Item]) -> Iterator[tuple[Item, Any]]:
+    while pending:
+        ready = chain(filter(Future.done, pending), filter(Future.cancel, reversed(pending)))
+        future = next(ready, None) or wait(pending, return_when=FIRST_COMPLETED).done.pop()
+        yield pending.pop(future), None if future.cancelled() or future.exception() else future.result()
 
 
 def _results(ahead: deque[Pending[Result]], more: Iterator[Pending[Result]]) -> Iterator[Result]:
@@ -86,10 +96,24 @@ def _results(ahead: deque[Pending[Result]], more: Iterator[Pending[Result]]) -> 
 
 
 def serve() -> None:
-    """A worker's life. An error ends it."""
-    questions, answers, sys.stdout = sys.stdin.buffer, sys.stdout.buffer, sys.stderr
+    """A worker's life. A call that fails has an empty answer."""
+    pipe, answers, sys.stdout = os.fdopen(os.dup(0), "rb"), sys.stdout.buffer, sys.stderr
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # on Windows, a pending read of it would hold up imports
+    questions: SimpleQueue[bytes] = SimpleQueue()
+
+    def listen() -> None:
+        try:
+            while True:
+                questions.put(pickle.load(pipe))
+        finally:  # the parent has gone, perhaps in the middle of a long call
+            os._exit(0)
+
+    Thread(target=listen, daemon=True).start()
     while True:
-        answers.write(pickle.dumps(pickle.load(questions)(), pickle.HIGHEST_PROTOCOL))
+        question, answer = questions.get(), b""
+        with suppress(Exception):
+            answer = pickle.dumps(pickle.loads(question)(), pickle.HIGHEST_PROTOCOL)
+        pickle.dump(answer, answers)
         answers.flush()
 
 
@@ -102,13 +126,13 @@ def _started(count: int) -> Iterator[Popen]:
             yield Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment)
 
 
-def _ask(worker: Popen, question: bytes) -> Any:
+def _ask(worker: Popen, question: bytes) -> bytes:
     assert worker.stdin and worker.stdout
     try:
-        worker.stdin.write(question)
+        pickle.dump(question, worker.stdin)
         worker.stdin.flush()
         return pickle.load(worker.stdout)
     except Exception:
         worker.kill()  # the rest of its answer must not pass for the next
-        worker.stdout.close()
+        worker.wait()
         raise

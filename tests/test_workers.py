@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import time
 from functools import partial
 from itertools import chain, takewhile
@@ -79,3 +81,23 @@ def test_calls_begin_before_their_results_are_asked_for(tmp_path):
             assert time.monotonic() < deadline
             time.sleep(0.01)
         assert list(results) == [None]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("spoiler", [13, 21])
+def test_after_an_error_or_a_death_the_other_calls_still_go_to_workers(spoiler):
+    with workers.Workers(2) as pool:
+        calls = [pool.threads.submit(pool._remote, partial(SQUARE, n)) for n in (spoiler, *range(30, 60))]
+        assert [bool(call.exception(120)) for call in calls] == [True] + [False] * 30
+        assert sum(process.poll() is None for process in pool.processes) == (1 if spoiler == 21 else 2)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="a named pipe shows that the worker lives")
+def test_a_busy_worker_ends_with_its_killed_parent(tmp_path):
+    os.mkfifo(sign := tmp_path / "sign")
+    call = f"import time; file = open({str(sign)!r}, 'w'); time.sleep(100); print('alive', file=file, flush=True)"
+    script = f"from aceformer.workers import Workers; Workers(1).map(exec, [{call!r}])"
+    with subprocess.Popen([sys.executable, "-c", script]) as parent, sign.open() as file:
+        parent.kill()
+        assert file.read() == ""

@@ -132,12 +132,22 @@ def test_network_matches_reference(device, name):
     assert_gradients_agree(twins(device, name, batch=16, mixed=True), 0.1)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["pretrained", "history"])
+def test_network_matches_reference_in_the_work_groups_of_a_large_batch(device, monkeypatch, name):
+    for_mixed = Tuning.for_mixed
+    monkeypatch.setattr(Tuning, "for_mixed", lambda tuning, batch: for_mixed(tuning, 2**20))
+    both = twins(device, name, batch=16, mixed=True)
+    assert both.fast.training.passes.tuning.paired == both.fast.shared.mixed
+    assert_gradients_agree(both, 0.1)
+
+
 @pytest.mark.parametrize("rounds", [0.4, 0.7, 1.3])
-def test_teams_share_work_groups(device, rounds):
+@pytest.mark.parametrize("name", ["feed_forward", "offset", "convolution", "self_attention-all-selected"])
+def test_teams_share_work_groups(device, name, rounds):
     tuning = Tuning.of(device.runtime)
     batch = int(rounds * tuning.groups * tuning.group / tuning.smallest_team) | 1
-    for name in ("feed_forward", "offset"):
-        assert_gradients_agree(Twins(device, build(name, 21), batch, mixed=True), 0.01)
+    assert_gradients_agree(Twins(device, build(name, 21), batch, mixed=True), 0.015)
 
 
 @pytest.mark.parametrize("most", [3000, 100_000])

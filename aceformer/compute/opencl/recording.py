@@ -10,6 +10,7 @@ from aceformer.compute.opencl import lowering
 from aceformer.compute.opencl.mixed import layers
 from aceformer.compute.opencl.mixed.layers import HIDDEN_TURN
 from aceformer.compute.opencl.mixed.patterns import find_layers
+from aceformer.compute.opencl.schedule import is_large
 from aceformer.compute.opencl.tape import ALIGNMENT, Instruction, Region, Tape, View, round_up, row_stride
 from aceformer.compute.opencl.tuning import Tuning
 
@@ -78,7 +79,7 @@ def record(graph: Graph, config: EngineConfig, shared: SharedBlock, training: bo
     backward_passes = []
     tensors = graph.needed_for(result)
     found = find_layers(tensors) if training and shared.mixed else {}
-    tape = Tape(shared.tuning.for_mixed(config.batch) if found else shared.tuning, training, shared.copies_start)
+    tape = Tape(shared.tuning, training, shared.copies_start)
     inner = {tensor for layer in found.values() for tensor in layer.inner}
     for tensor in (tensor for tensor in tensors if tensor not in inner):
         step, module = (found[tensor], layers) if tensor in found else (tensor, lowering)
@@ -103,4 +104,6 @@ def record(graph: Graph, config: EngineConfig, shared: SharedBlock, training: bo
         tape("fill", views[result].grad, 1 / config.batch)
         for passes in reversed(backward_passes):
             next(passes, None)
+    if found and not is_large(tape):  # too few large samples fit in memory at once
+        tape.tuning = tape.tuning.for_mixed(config.batch)
     return tape

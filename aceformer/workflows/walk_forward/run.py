@@ -83,24 +83,33 @@ def run_plan(
 def _run_here(
     jobs: Sequence[Job], device: str | int | None, progress: Progress
 ) -> Iterator[tuple[Job, Finished | Failure]]:
-    folds = [list(seeds) for _, seeds in groupby(jobs, lambda job: (job.symbol, job.fold))]
-    done: set[int] = set()  # the jobs' ids
+    done = 0
 
     def shown(seeds: list[Job]) -> Iterator[Finished | Failure]:
         shared = Shared()
         for job in seeds:
-            label = f"job {len(done) + 1}/{len(jobs)}: {job.symbol}, fold {job.fold.number}, seed {job.settings.seed}"
-            yield run_job(job, device, part_of(progress, len(done), len(jobs), label), shared)
-            done.add(id(job))
+            label = f"job {done + 1}/{len(jobs)}: {job.symbol}, fold {job.fold.number}, seed {job.settings.seed}"
+            yield run_job(job, device, part_of(progress, done, len(jobs), label), shared)
 
-    count = min(_sharers(jobs, open_device(device)), len(folds) - 1)
-    with Workers(count) as workers:
-        results = workers.map(partial(_run_fold, device), folds, lambda seeds: list(shown(seeds)))
-        for module in SLOW_IMPORTS if count else ():  # while the workers start
-            import_module(module)
-        for seeds, own in zip(folds, results if count else map(shown, folds), strict=True):
-            yield from zip(seeds, own, strict=True)
-            done.update(map(id, seeds))
+    left = list(jobs)
+    if count := min(_sharers(jobs, open_device(device)), len(_by_fold(jobs)) - 1):
+        with Workers(count) as workers:
+            folds = workers.share(partial(_run_fold, device), _by_fold(jobs))
+            for module in SLOW_IMPORTS:  # while the workers start
+                import_module(module)
+            for seeds, results in folds:
+                for job, result in zip(seeds, results or shown(seeds), strict=True):
+                    if isinstance(result, Finished):  # a failure may come of the sharing, so it is tried again alone
+                        done, left = done + 1, [other for other in left if other is not job]
+                        yield job, result
+    for seeds in _by_fold(left):
+        for job, result in zip(seeds, shown(seeds), strict=True):
+            done += 1
+            yield job, result
+
+
+def _by_fold(jobs: Sequence[Job]) -> list[list[Job]]:
+    return [list(seeds) for _, seeds in groupby(jobs, lambda job: (job.symbol, job.fold))]
 
 
 def _sharers(jobs: Sequence[Job], device: Device) -> int:
@@ -112,9 +121,5 @@ def _sharers(jobs: Sequence[Job], device: Device) -> int:
 
 
 def _run_fold(device: str | int | None, seeds: list[Job]) -> list[Finished | Failure]:
-    """In a worker. A failure may come of the sharing, so it sends the fold back to be run again."""
     shared = Shared()
-    results = [run_job(job, device, silent, shared) for job in seeds]
-    if failures := [result for result in results if isinstance(result, Failure)]:
-        raise AceformerError(str(failures[0]))
-    return results
+    return [run_job(job, device, silent, shared) for job in seeds]

@@ -145,10 +145,23 @@ def test_other_processes_change_no_file(whole, other_processes, trainings, tmp_p
 
 
 @pytest.mark.slow
-def test_a_fold_that_fails_in_another_process_is_tried_here(other_processes, trainings):
-    with pytest.warns(UserWarning, match="fold 1, seed 0: .*never changes"):
-        result = walk(STILL_AT_FIRST, seeds=1)
-    assert len(trainings) == 3 and set(result.forecasts["fold"]) == {2}
+def test_a_job_that_fails_while_the_device_is_shared_is_tried_again(whole, other_processes, monkeypatch):
+    faults, fit = [MemoryError], jobs.fit
+
+    def failing_once(*given, **named):
+        if faults:
+            raise faults.pop()
+        return fit(*given, **named)
+
+    monkeypatch.setattr(jobs, "fit", failing_once)
+    assert walk().summary == whole[0].summary and not faults
+
+
+def test_an_interrupted_run_keeps_what_it_finished_out_of_turn(other_processes, trainings, tmp_path, monkeypatch):
+    monkeypatch.setattr("aceformer.workers.START", "import time; time.sleep(600)")  # never done with the first fold
+    with pytest.raises(KeyboardInterrupt):
+        walk(seed=98, folds=4, out=tmp_path)
+    assert len(list((tmp_path / "jobs").glob("*.safetensors"))) == len(trainings) == 2
 
 
 def test_a_fold_that_failed_midway_is_neither_scored_nor_traded(monkeypatch):
