@@ -1,5 +1,6 @@
 """The command line: parse, call a workflow, print."""
 
+import gc
 import io
 import sys
 
@@ -10,4 +11,6 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # on Windows a pipe or a file would get a code page of 256 characters
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
-    raise SystemExit(run())
+    status = run()
+    gc.freeze()  # the last collection would take a third of a second, for memory that the system frees anyway
+    raise SystemExit(status)

@@ -32,8 +32,8 @@ def ensemble(tables: Sequence[Forecasts]) -> Forecasts:
 
 def digest(forecasts: Forecasts, rival: Forecasts) -> dict[str, float]:
     """The few scores by which folds, seeds and symbols are set side by side. Pinball loss is over the rival's."""
-    scores = overall_score(forecasts)
-    pinball = ratio(np.nansum(losses(forecasts).pinball), np.nansum(losses(rival).pinball))
+    own = losses(forecasts)
+    scores, pinball = overall_score(forecasts, own), ratio(np.nansum(own.pinball), np.nansum(losses(rival).pinball))
     return {"pinball_ratio": pinball, **{name: scores[name] for name in FIGURES if name in scores}}
 
 

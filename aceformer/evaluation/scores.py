@@ -31,26 +31,28 @@ def losses(forecasts: Forecasts) -> Losses:
     return Losses((actual - point) ** 2, _pinball(actual, quantiles))
 
 
-def score(forecasts: Forecasts) -> dict[str, Any]:
-    """The scores over all steps, with each step's own under "steps". A score that is undefined is NaN."""
+def score(forecasts: Forecasts, own: Losses | None = None) -> dict[str, Any]:
+    """The scores over all steps, with each step's own under "steps". A score that is undefined is NaN.
+
+    `own` are its `losses`, if the caller has them.
+    """
     point, actual, quantiles = log_returns(forecasts)
-    known = ~np.isnan(actual)
+    known, pinball = ~np.isnan(actual), own.pinball if own else _pinball(actual, quantiles)
     steps = [
         {
             "step": step + 1,
-            **_scores(point[rows, step], actual[rows, step], quantiles[rows, step]),
+            **_scores(*(x[rows, step] for x in (point, actual, quantiles, pinball))),
             "p_covariance": covariance_above_zero(point[rows, step], actual[rows, step], step + 1),
         }
         for step, rows in enumerate(known.T)
     ]
-    return {**_scores(point[known], actual[known], quantiles[known]), "steps": steps}
+    return {**_scores(point[known], actual[known], quantiles[known], pinball[known]), "steps": steps}
 
 
-def overall_score(forecasts: Forecasts) -> dict[str, Any]:
+def overall_score(forecasts: Forecasts, own: Losses) -> dict[str, Any]:
     """`score` without the steps' own."""
     point, actual, quantiles = log_returns(forecasts)
-    known = ~np.isnan(actual)
-    return _scores(point[known], actual[known], quantiles[known])
+    return _scores(*(x[~np.isnan(actual)] for x in (point, actual, quantiles, own.pinball)))
 
 
 def compare(model: Losses, rival: Losses) -> dict[str, Any]:
@@ -87,7 +89,7 @@ def _pinball(actual: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
     return total / len(LEVELS)
 
 
-def _scores(point: np.ndarray, actual: np.ndarray, quantiles: np.ndarray) -> dict[str, Any]:
+def _scores(point: np.ndarray, actual: np.ndarray, quantiles: np.ndarray, pinball: np.ndarray) -> dict[str, Any]:
     squared, absolute = mean((actual - point) ** 2), mean(np.abs(actual - point))
     called = (point != 0) & (actual != 0)  # a forecast of no change calls no direction, and no move has none
     said_up, went_up = point[called] > 0, actual[called] > 0
@@ -104,7 +106,7 @@ def _scores(point: np.ndarray, actual: np.ndarray, quantiles: np.ndarray) -> dic
         "always_up": mean(actual[actual != 0] > 0),
         "always_up_on_calls": went,
         "mcc": _matthews(mean(said_up & went_up), said, went),
-        "pinball": mean(_pinball(actual, quantiles)),
+        "pinball": mean(pinball),
         **{name: mean((at[low] <= actual) & (actual <= at[high])) for name, (low, high) in INTERVALS.items()},
         "calibration": [mean(actual <= at[level]) for level in LEVELS],
     }

@@ -47,9 +47,11 @@ def score_symbol(
     _check_prices(bars, forecasts)
     baselines = baselines or all_baselines(bars, trained_bars, origins, horizon)
     rivals = {**baselines, **({} if run.frozen is None else {"frozen": run.frozen})}
-    scores = {name: score(table) for name, table in {"model": forecasts, **rivals}.items()}
     model_losses = losses(forecasts)
-    comparisons = {name: compare(model_losses, losses(table)) for name, table in rivals.items()}
+    scores, comparisons = {"model": score(forecasts, model_losses)}, {}
+    for name, table in rivals.items():
+        theirs = losses(table)
+        scores[name], comparisons[name] = score(table, theirs), compare(model_losses, theirs)
     best = min((name for name in rivals if name in LABELS), key=lambda name: np.nan_to_num(scores[name]["pinball"]))
 
     against_baselines = {name: comparisons[name] for name in baselines}

@@ -21,10 +21,10 @@ def files(tmp_path, monkeypatch):
     return str(one), str(table)
 
 
-def test_the_kernels_are_a_part_of_a_walk_forward(files, tmp_path, capsys):
+def test_a_walk_forward_is_timed_and_on_a_cpu_its_kernels_too(files, tmp_path, capsys):
     commands.walk_forward([files[0], "--folds", "1", "--seeds", "1", "--epochs", "1"], tmp_path)
-    whole, kernels = map(float, re.findall(r"([\d.]+) s", capsys.readouterr().out)[:2])
-    assert kernels < whole
+    whole, *kernels = map(float, re.findall(r"([\d.]+) s", capsys.readouterr().out))
+    assert bool(kernels) != commands._is_on_gpu() and max(kernels, default=0) < whole
 
 
 def test_pretraining_is_set_beside_its_step(files, tmp_path, capsys):

@@ -129,6 +129,12 @@ def run_job(
         return job.failed(str(error) if isinstance(error, AceformerError) else f"{type(error).__name__}: {error}")
 
 
+def run_seeds(device: str | int | None, jobs: Sequence[Job]) -> list[Finished | Failure]:
+    """Of one symbol's fold."""
+    shared = Shared()
+    return [run_job(job, device, silent, shared) for job in jobs]
+
+
 def _train_and_forecast(job: Job, choice: str | int | None, progress: Progress, shared: Shared) -> Finished:
     if job.version != __version__:
         raise AceformerError(f"The worker has aceformer {__version__}. Install {job.version} there too.")

@@ -14,7 +14,7 @@ from aceformer.progress import Progress, part_of, silent
 from aceformer.workers import Workers, spare_cores
 from aceformer.workflows.outputs import JOBS
 from aceformer.workflows.walk_forward.cluster import run_on_cluster
-from aceformer.workflows.walk_forward.jobs import Failure, Finished, Job, JobStore, Notify, Shared, run_job
+from aceformer.workflows.walk_forward.jobs import Failure, Finished, Job, JobStore, Notify, Shared, run_job, run_seeds
 from aceformer.workflows.walk_forward.plan import Plan
 
 # For several processes to share a GPU:
@@ -22,7 +22,6 @@ MOST_SHARERS = 5  # beside this one
 MANY_BARS = 200_000  # in all the jobs, to be worth their start
 LARGEST_SHARED = 250_000  # bars of one job, to bound the host's memory
 DEVICE_BYTES = 2**32  # for each process
-SLOW_IMPORTS = ("scipy.fft", "scipy.optimize", "aceformer.report.walk_forward")  # that scoring will need
 
 
 @dataclass(frozen=True)
@@ -94,9 +93,8 @@ def _run_here(
     left = list(jobs)
     if count := min(_sharers(jobs, open_device(device)), len(_by_fold(jobs)) - 1):
         with Workers(count) as workers:
-            folds = workers.share(partial(_run_fold, device), _by_fold(jobs))
-            for module in SLOW_IMPORTS:  # while the workers start
-                import_module(module)
+            folds = workers.share(partial(run_seeds, device), _by_fold(jobs))
+            _prepare_the_report()  # while the workers start
             for seeds, results in folds:
                 for job, result in zip(seeds, results or shown(seeds), strict=True):
                     if isinstance(result, Finished):  # a failure may come of the sharing, so it is tried again alone
@@ -120,6 +118,10 @@ def _sharers(jobs: Sequence[Job], device: Device) -> int:
     return max(0, min(spare_cores(MOST_SHARERS), device.runtime.device.global_mem_size // DEVICE_BYTES - 1))
 
 
-def _run_fold(device: str | int | None, seeds: list[Job]) -> list[Finished | Failure]:
-    shared = Shared()
-    return [run_job(job, device, silent, shared) for job in seeds]
+def _prepare_the_report() -> None:
+    """The second or so of its work that needs no result."""
+    from aceformer.report.page import compile_templates
+
+    for module in ("scipy.fft", "scipy.optimize"):
+        import_module(module)
+    compile_templates()
