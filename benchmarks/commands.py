@@ -18,10 +18,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import harmonic_mean, median
 from tempfile import TemporaryDirectory
 from time import perf_counter, time
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 PRETRAINING = (
@@ -29,7 +29,7 @@ PRETRAINING = (
     "--weight-decay 0.1 --dropout 0 --augment 0.25"
 )
 SAMPLE = Path(__file__).parents[1] / "data" / "GBPUSD_H1.csv"
-BARE_SECONDS = 2
+BARE_SECONDS = 1
 ROUNDS = 3
 PENDING = 2000  # launches whose times are not yet read: they will long have ended
 
@@ -77,15 +77,17 @@ def watch(arguments: list[str], folder: Path) -> None:
     from aceformer.cli.app import run
 
     sys.argv = ["aceformer", *arguments[1:]]
-    with _kernel_seconds() as kernels, _epochs() as epochs:
+    with _epochs() as epochs, _kernel_seconds() as kernels:
         if status := run():
             raise SystemExit(status)
     found: dict[str, Any] = {"end": time(), "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss}
     found["kernels"] = kernels
     if arguments[1] == "train":
-        start, trainer = epochs[0]
-        found["from_first_epoch"], found["windows"] = found["end"] - start, len(epochs) * trainer.steps * trainer.batch
-        found["bare_rate"] = _bare_rate(trainer)
+        paused = sum(epoch.pause for epoch in epochs)
+        found["end"] -= paused
+        found["from_first_epoch"] = found["end"] - epochs[0].start
+        found["windows"] = sum(epoch.windows for epoch in epochs)
+        found["bare_rate"] = harmonic_mean(epoch.bare_rate for epoch in epochs)
     Path(arguments[0]).write_text(json.dumps(found))
 
 
@@ -115,17 +117,28 @@ def _kernel_seconds() -> Iterator[dict[str, float]]:
     count(0)
 
 
+class Epoch(NamedTuple):
+    start: float
+    windows: int
+    bare_rate: float  # just after it, since a shared host's speed drifts
+    pause: float  # the seconds that it took to measure that
+
+
 @contextmanager
-def _epochs() -> Iterator[list]:
-    """When each epoch of `train` begins, and its trainer."""
+def _epochs() -> Iterator[list[Epoch]]:
+    """Those of `train`. Each loads its state anew, so steps between them change nothing."""
+    import pyopencl as cl
+
     from aceformer.model.trainer import Trainer
 
-    seen, run_epoch = [], Trainer.run_epoch
+    seen, run_epoch, unwatched = [], Trainer.run_epoch, cl.enqueue_nd_range_kernel
 
     def noted(trainer: Trainer, run: Any) -> Any:
-        if sys.argv[1] == "train":  # a walk-forward's trainers must be free to go
-            seen.append((time(), trainer))
-        return run_epoch(trainer, run)
+        start, run, end = time(), run_epoch(trainer, run), time()
+        if sys.argv[1] == "train":
+            with patch.object(cl, "enqueue_nd_range_kernel", unwatched):
+                seen.append(Epoch(start, trainer.steps * trainer.batch, _bare_rate(trainer), time() - end))
+        return run
 
     with patch.object(Trainer, "run_epoch", noted):
         yield seen
@@ -143,8 +156,7 @@ def _bare_rate(trainer: Any) -> float:
         trainer.engine.train(batches, np.zeros(steps))
         return batches.size / (perf_counter() - start)
 
-    steps = max(1, round(BARE_SECONDS * rate(4) / trainer.batch))
-    return median(rate(steps) for _ in range(ROUNDS))
+    return rate(max(1, round(BARE_SECONDS * rate(4) / trainer.batch)))
 
 
 def _is_on_gpu() -> bool:
