@@ -60,12 +60,11 @@ class WalkForward(ShownRun):
         folder = Path(out_dir)
         protect_inputs(self._inputs, folder, [*WALK_FORWARD_FILES, *model_files(self.models)])
         with ThreadPoolExecutor() as pool:  # the tables mostly wait for Arrow and for the disk
-            written = pool.map(partial(self._write_table, folder), (*FORECAST_TABLES, *ACCOUNT_TABLES))
-            page = render_walk_forward(self.summary, self._evidence)
-            list(written)
-        save_models(folder, self.models)
-        write_atomically(folder / "summary.json", to_json(self.summary))
-        write_atomically(folder / "report.html", page)
+            page = pool.submit(render_walk_forward, self.summary, self._evidence)
+            list(pool.map(partial(self._write_table, folder), (*FORECAST_TABLES, *ACCOUNT_TABLES)))
+            save_models(folder, self.models)
+            write_atomically(folder / "summary.json", to_json(self.summary))
+        write_atomically(folder / "report.html", page.result())
 
     def _write_table(self, folder: Path, name: str) -> None:
         clocks = self._evidence.clocks if name in FORECAST_TABLES else self._account_clocks()

@@ -181,6 +181,13 @@ def test_with_no_job_finished_there_is_one_error(trainings):
         walk(seed=66, seeds=1)
 
 
+def test_a_fault_in_the_page_costs_no_other_file(whole, monkeypatch, tmp_path):
+    monkeypatch.setattr("aceformer.report.walk_forward.render_walk_forward", lambda *given: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        whole[0].write(tmp_path)
+    assert all((tmp_path / name).exists() for name in (*FILES, "models"))
+
+
 def test_a_folder_that_cannot_be_written_is_refused_before_training(trainings, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(aceformer.AceformerError, match="Cannot write"):
