@@ -52,7 +52,8 @@ def score(forecasts: Forecasts, own: Losses | None = None) -> dict[str, Any]:
 def overall_score(forecasts: Forecasts, own: Losses) -> dict[str, Any]:
     """`score` without the steps' own."""
     point, actual, quantiles = log_returns(forecasts)
-    return _scores(*(x[~np.isnan(actual)] for x in (point, actual, quantiles, own.pinball)))
+    known = ~np.isnan(actual)
+    return _scores(point[known], actual[known], quantiles[known], own.pinball[known])
 
 
 def compare(model: Losses, rival: Losses) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Running a plan's jobs, in this process or on a cluster, and keeping those that finish."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -82,31 +82,30 @@ def run_plan(
 def _run_here(
     jobs: Sequence[Job], device: str | int | None, progress: Progress
 ) -> Iterator[tuple[Job, Finished | Failure]]:
-    done = 0
+    left = {id(job): job for job in jobs}
 
     def shown(seeds: list[Job]) -> Iterator[Finished | Failure]:
         shared = Shared()
         for job in seeds:
+            done = len(jobs) - len(left)
             label = f"job {done + 1}/{len(jobs)}: {job.symbol}, fold {job.fold.number}, seed {job.settings.seed}"
             yield run_job(job, device, part_of(progress, done, len(jobs), label), shared)
 
-    left = list(jobs)
-    if count := min(_sharers(jobs, open_device(device)), len(_by_fold(jobs)) - 1):
+    folds = _by_fold(jobs)
+    if count := min(_sharers(jobs, open_device(device)), len(folds) - 1):
         with Workers(count) as workers:
-            folds = workers.share(partial(run_seeds, device), _by_fold(jobs))
+            begun = workers.share(partial(run_seeds, device), folds)
             _prepare_the_report()  # while the workers start
-            for seeds, results in folds:
+            for seeds, results in begun:
                 for job, result in zip(seeds, results or shown(seeds), strict=True):
                     if isinstance(result, Finished):  # a failure may come of the sharing, so it is tried again alone
-                        done, left = done + 1, [other for other in left if other is not job]
-                        yield job, result
-    for seeds in _by_fold(left):
+                        yield left.pop(id(job)), result
+    for seeds in _by_fold(left.values()):
         for job, result in zip(seeds, shown(seeds), strict=True):
-            done += 1
-            yield job, result
+            yield left.pop(id(job)), result
 
 
-def _by_fold(jobs: Sequence[Job]) -> list[list[Job]]:
+def _by_fold(jobs: Iterable[Job]) -> list[list[Job]]:
     return [list(seeds) for _, seeds in groupby(jobs, lambda job: (job.symbol, job.fold))]
 
 

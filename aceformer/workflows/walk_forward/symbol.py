@@ -91,8 +91,9 @@ def symbol_result(
     for fold, row in zip(folds, rows["folds"], strict=True):
         ends = [max(fold.start - 1 - folds[0].start, 0), fold.stop - 1 - folds[0].start]
         row["total_return"] = bar_returns(equity[ends])[0]
+    own_returns = dict(zip(apart, returns, strict=True))
     for row in rows["seeds"]:
-        row["total_return"] = dict(zip(apart, returns, strict=True)).get(row["seed"], total_return)
+        row["total_return"] = own_returns.get(row["seed"], total_return)
     summary = {
         **scored.summary,
         "ensemble": {**whole, "total_return": total_return},
