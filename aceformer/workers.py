@@ -119,8 +119,7 @@ def serve() -> None:
 
 def _started(count: int) -> Iterator[Popen]:
     command = [sys.executable, "-P", "-c", START, *sys.path]
-    # Idle BLAS threads sleep at once, where they would spin. Fewer of them would change the bits of its sums.
-    environment = os.environ | {"OPENBLAS_THREAD_TIMEOUT": "4"}
+    environment = os.environ | {"OPENBLAS_THREAD_TIMEOUT": "4"}  # idle BLAS threads sleep, where they would spin
     with suppress(OSError):
         for _ in range(count if sys.executable else 0):
             yield Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment)

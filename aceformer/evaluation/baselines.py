@@ -173,13 +173,15 @@ def _gjr_variances(returns: np.ndarray, trained_bars: int, horizon: int) -> np.n
     """[bars, horizon]: the variance of each single return ahead, as expected at each close."""
     from arch.univariate import GARCH, ZeroMean
     from scipy.signal import lfilter
+    from threadpoolctl import threadpool_limits
 
     variance = max(np.mean(returns[1:trained_bars] ** 2), SMALLEST_VARIANCE)
     scaled = returns / np.sqrt(variance)  # the optimiser works best near a variance of 1
     sample = scaled[1:trained_bars][-GARCH_BARS:]
     omega, alpha, gamma, beta = 0.02, 0.03, 0.06, 0.92  # typical values, for a sample that cannot be fitted
     if sample.any():
-        with warnings.catch_warnings(action="ignore"):
+        # With more threads, the optimiser's result would depend on how many.
+        with warnings.catch_warnings(action="ignore"), threadpool_limits(1, "blas"):
             fitted = ZeroMean(sample, volatility=GARCH(1, 1, 1), rescale=False).fit(disp="off", show_warning=False)
         if fitted.convergence_flag == 0:
             omega, alpha, gamma, beta = fitted.params

@@ -32,6 +32,7 @@ class News:
         A range tells how lively a bar was with far less noise than its return does.
         """
         from scipy import sparse
+        from threadpoolctl import threadpool_limits
 
         edges = _edges(scaler, times, 1)
         covered = (edges[:, 2] > calendar.times[0]) & (edges[:, 1] <= calendar.times[-1])
@@ -48,7 +49,8 @@ class News:
         hours = sparse.csr_array((np.ones(len(slots)), (np.arange(len(slots)), slots)), (len(slots), SLOTS_A_DAY))
         terms = sparse.hstack([own, after, hours], format="csr")
         penalty = np.concatenate([*[[1.0, *[NAME_RIDGE] * len(names)]] * 2, np.ones(SLOTS_A_DAY)])
-        inverse, weights = np.linalg.inv((terms.T @ terms).toarray() + np.diag(penalty)), np.zeros(len(penalty))
+        with threadpool_limits(1, "blas"):  # with more threads, the bits would depend on how many
+            inverse, weights = np.linalg.inv((terms.T @ terms).toarray() + np.diag(penalty)), np.zeros(len(penalty))
         for _ in range(NEWTON_STEPS):  # as `seasonal.fit_scales`, in half steps, since a few sizes are far above one
             surprise = (sizes / np.exp(terms @ weights)).clip(max=10) - 1
             weights += np.einsum("ij,j->i", inverse, terms.T @ surprise - penalty * weights) / 2

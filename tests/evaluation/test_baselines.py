@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from arch.univariate import GARCH, ZeroMean
+from threadpoolctl import threadpool_limits
 
 from aceformer.evaluation.baselines import LABELS, all_baselines, atr, drift, ewma, garch, ridge, seasonal
 from aceformer.evaluation.scores import log_returns, score
@@ -120,3 +121,9 @@ def test_drift_is_the_training_mean():
 def test_degenerate_prices_give_ordered_finite_quantiles(returns):
     for name, forecasts in all_baselines(bars_of(returns, "1h"), 300, np.arange(300, 400), 5).items():
         assert np.isfinite(forecasts.quantiles).all() and (np.diff(forecasts.quantiles) >= 0).all(), name
+
+
+def test_the_number_of_blas_threads_changes_no_bit():
+    bars, origins = clustered(12_000, 0.5), np.arange(11_500, 11_600)
+    alone, shared = (threadpool_limits.wrap(count)(all_baselines)(bars, 11_500, origins, 5) for count in (1, 3))
+    assert [name for name in LABELS if not np.array_equal(alone[name].prices, shared[name].prices)] == []
