@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -57,6 +59,15 @@ def test_a_column_a_function_and_a_stream_trade_alike_and_the_model_never_reads_
     for signal in ("Side", crossover):
         stream = aceformer.Stream(BARS[:208], pretrained=True, learning_rate=0, policy=Policy(signal=signal))
         assert [stream.step(bar).equity for _, bar in BARS[208:].iterrows()][-1] == column["trading"]["final_equity"]
+
+
+@pytest.mark.slow
+def test_a_file_that_a_function_leaves_open_is_written_out(tmp_path, device):
+    BARS.to_csv(tmp_path / "bars.csv")
+    (tmp_path / "mine.py").write_text("log = open('log', 'w')\ndef long(past):\n    log.write('.')\n    return 1\n")
+    line = "-m aceformer test bars.csv --pretrained --strategy mine.py:long"
+    subprocess.run([sys.executable, *line.split()], cwd=tmp_path, capture_output=True, check=True)
+    assert set((tmp_path / "log").read_text()) == {"."}
 
 
 def test_an_empty_cell_keeps_the_signal_before_it(command):
