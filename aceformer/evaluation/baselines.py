@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
+from aceformer.blas import one_blas_thread
 from aceformer.features.windows import units
 from aceformer.market.bars import Bars
 from aceformer.model import head
@@ -72,6 +73,7 @@ def drift(bars: Bars, trained_bars: int, origins: np.ndarray, horizon: int) -> F
     return _forecasts(bars, trained_bars, origins, np.ones_like(centre), centre)
 
 
+@one_blas_thread()
 def ridge(bars: Bars, trained_bars: int, origins: np.ndarray, horizon: int) -> Forecasts:
     """A linear regression on the last 25 returns, its penalty cross-validated on five blocks of the training bars."""
     _require_fit(trained_bars, horizon)
@@ -173,15 +175,13 @@ def _gjr_variances(returns: np.ndarray, trained_bars: int, horizon: int) -> np.n
     """[bars, horizon]: the variance of each single return ahead, as expected at each close."""
     from arch.univariate import GARCH, ZeroMean
     from scipy.signal import lfilter
-    from threadpoolctl import threadpool_limits
 
     variance = max(np.mean(returns[1:trained_bars] ** 2), SMALLEST_VARIANCE)
     scaled = returns / np.sqrt(variance)  # the optimiser works best near a variance of 1
     sample = scaled[1:trained_bars][-GARCH_BARS:]
     omega, alpha, gamma, beta = 0.02, 0.03, 0.06, 0.92  # typical values, for a sample that cannot be fitted
     if sample.any():
-        # With more threads, the optimiser's result would depend on how many.
-        with warnings.catch_warnings(action="ignore"), threadpool_limits(1, "blas"):
+        with one_blas_thread(), warnings.catch_warnings(action="ignore"):
             fitted = ZeroMean(sample, volatility=GARCH(1, 1, 1), rescale=False).fit(disp="off", show_warning=False)
         if fitted.convergence_flag == 0:
             omega, alpha, gamma, beta = fitted.params

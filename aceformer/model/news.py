@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from aceformer.blas import one_blas_thread
 from aceformer.features.scaler import Scaler
 from aceformer.features.seasons import SLOTS_A_DAY, expected_ends, week_slots
 from aceformer.market.events import Calendar
@@ -32,7 +33,6 @@ class News:
         A range tells how lively a bar was with far less noise than its return does.
         """
         from scipy import sparse
-        from threadpoolctl import threadpool_limits
 
         edges = _edges(scaler, times, 1)
         covered = (edges[:, 2] > calendar.times[0]) & (edges[:, 1] <= calendar.times[-1])
@@ -49,7 +49,7 @@ class News:
         hours = sparse.csr_array((np.ones(len(slots)), (np.arange(len(slots)), slots)), (len(slots), SLOTS_A_DAY))
         terms = sparse.hstack([own, after, hours], format="csr")
         penalty = np.concatenate([*[[1.0, *[NAME_RIDGE] * len(names)]] * 2, np.ones(SLOTS_A_DAY)])
-        with threadpool_limits(1, "blas"):  # with more threads, the bits would depend on how many
+        with one_blas_thread():
             inverse, weights = np.linalg.inv((terms.T @ terms).toarray() + np.diag(penalty)), np.zeros(len(penalty))
         for _ in range(NEWTON_STEPS):  # as `seasonal.fit_scales`, in half steps, since a few sizes are far above one
             surprise = (sizes / np.exp(terms @ weights)).clip(max=10) - 1

@@ -125,5 +125,5 @@ def test_degenerate_prices_give_ordered_finite_quantiles(returns):
 
 def test_the_number_of_blas_threads_changes_no_bit():
     bars, origins = clustered(12_000, 0.5), np.arange(11_500, 11_600)
-    alone, shared = (threadpool_limits.wrap(count)(all_baselines)(bars, 11_500, origins, 5) for count in (1, 3))
+    alone, shared = (threadpool_limits.wrap(count)(all_baselines)(bars, 11_500, origins, 100) for count in (1, 3))
     assert [name for name in LABELS if not np.array_equal(alone[name].prices, shared[name].prices)] == []
