@@ -16,7 +16,7 @@ from itertools import chain, islice
 from queue import SimpleQueue
 from subprocess import DEVNULL, PIPE, Popen
 from threading import Thread
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 AHEAD = 16  # calls, which bounds the memory that results take
 START = "import sys; sys.path[:] = sys.argv[1:]; from aceformer.workers import serve; serve()"
@@ -59,11 +59,18 @@ class Workers:
         calls = ((call, self.threads.submit(self._remote, call)) for call in (partial(function, x) for x in items))
         return _results(deque(islice(calls, AHEAD)), calls)
 
-    def share(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[tuple[Item, Result | None]]:
-        """Each item as its result comes. With None, the caller is to do it: it has time, or no worker could."""
-        if not self.processes:
-            return ((item, None) for item in items)
-        return _as_finished({self.threads.submit(self._remote, partial(function, item)): item for item in items})
+    def share(
+        self, function: Callable[[Item], Result], items: Iterable[Item], take: Callable[[Item, Result], None]
+    ) -> Iterator[Item]:
+        """The items that the caller is to do: it has time, or no worker could, or `take` failed.
+
+        `take` gets each of the others with its result at once, in another thread.
+        """
+
+        def send(item: Item) -> None:
+            take(item, self._remote(partial(function, item)))
+
+        return _undone({self.threads.submit(send, item): item for item in items}) if self.processes else iter(items)
 
     def _remote(self, call: Callable[[], Result]) -> Result:
         question, process = pickle.dumps(call, pickle.HIGHEST_PROTOCOL), self.idle.get()
@@ -74,11 +81,13 @@ class Workers:
                 self.idle.put(process)
 
 
-def _as_finished(pending: dict[Future, Item]) -> Iterator[tuple[Item, Any]]:
+def _undone(pending: dict[Future, Item]) -> Iterator[Item]:
     while pending:
         ready = chain(filter(Future.done, pending), filter(Future.cancel, reversed(pending)))
         future = next(ready, None) or wait(pending, return_when=FIRST_COMPLETED).done.pop()
-        yield pending.pop(future), None if future.cancelled() or future.exception() else future.result()
+        item = pending.pop(future)
+        if future.cancelled() or future.exception():
+            yield item
 
 
 def _results(ahead: deque[Pending[Result]], more: Iterator[Pending[Result]]) -> Iterator[Result]:

@@ -4,7 +4,7 @@ import logging
 import time
 import warnings
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -22,7 +22,7 @@ POLL_SECONDS = 0.1
 
 def run_on_cluster(
     jobs: Sequence[Job], address: str, device: str | int | None, progress: Progress, notify: Notify
-) -> Iterator[tuple[Job, Finished | Failure]]:
+) -> Generator[tuple[Job, Finished | Failure], None, None]:
     """Each job with its result, as they finish. The scheduler gives a dead worker's job to another.
 
     No more jobs are out than there are workers. That bounds the scheduler's memory, and it keeps jobs from queueing

@@ -1,6 +1,7 @@
 """Running a plan's jobs, in this process or on a cluster, and keeping those that finish."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -58,17 +59,20 @@ def run_plan(
         results = {id(job): kept for job in plan.jobs if (kept := store.get(job))}
         notify(f"{len(results):,} of {len(plan.jobs):,} jobs with these bars and options are already finished.")
 
+    def keep(job: Job, result: Finished | Failure) -> None:
+        results[id(job)] = result
+        if isinstance(result, Failure):
+            notify(f"Failed: {result}")
+        elif store:
+            store.put(job, result)
+
     if left := [job for job in plan.jobs if id(job) not in results]:
         if scheduler is None:
-            runs = _run_here(left, device, progress)
+            _run_here(left, device, progress, keep)
         else:
-            runs = run_on_cluster(left, scheduler, device, progress, notify)
-        for job, result in runs:
-            results[id(job)] = result
-            if isinstance(result, Failure):
-                notify(f"Failed: {result}")
-            elif store:
-                store.put(job, result)
+            with closing(run_on_cluster(left, scheduler, device, progress, notify)) as runs:
+                for job, result in runs:
+                    keep(job, result)
 
     ordered = [(job, results[id(job)]) for job in plan.jobs]
     failures = [result for _, result in ordered if isinstance(result, Failure)]
@@ -80,8 +84,8 @@ def run_plan(
 
 
 def _run_here(
-    jobs: Sequence[Job], device: str | int | None, progress: Progress
-) -> Iterator[tuple[Job, Finished | Failure]]:
+    jobs: Sequence[Job], device: str | int | None, progress: Progress, keep: Callable[[Job, Finished | Failure], None]
+) -> None:
     left = {id(job): job for job in jobs}
 
     def shown(seeds: list[Job]) -> Iterator[Finished | Failure]:
@@ -91,18 +95,21 @@ def _run_here(
             label = f"job {done + 1}/{len(jobs)}: {job.symbol}, fold {job.fold.number}, seed {job.settings.seed}"
             yield run_job(job, device, part_of(progress, done, len(jobs), label), shared)
 
+    def take(seeds: list[Job], results: Iterable[Finished | Failure], alone: bool = False) -> None:
+        for job, result in zip(seeds, results, strict=True):
+            if alone or isinstance(result, Finished):  # a failure may come of the sharing, so it is tried again alone
+                keep(job, result)
+                left.pop(id(job), None)
+
     folds = _by_fold(jobs)
     if count := min(_sharers(jobs, open_device(device)), len(folds) - 1):
         with Workers(count) as workers:
-            begun = workers.share(partial(run_seeds, device), folds)
+            own = workers.share(partial(run_seeds, device), folds, take)
             _prepare_the_report()  # while the workers start
-            for seeds, results in begun:
-                for job, result in zip(seeds, results or shown(seeds), strict=True):
-                    if isinstance(result, Finished):  # a failure may come of the sharing, so it is tried again alone
-                        yield left.pop(id(job)), result
+            for seeds in own:
+                take(seeds, shown(seeds))
     for seeds in _by_fold(left.values()):
-        for job, result in zip(seeds, shown(seeds), strict=True):
-            yield left.pop(id(job)), result
+        take(seeds, shown(seeds), alone=True)
 
 
 def _by_fold(jobs: Iterable[Job]) -> list[list[Job]]:

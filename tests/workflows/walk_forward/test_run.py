@@ -1,10 +1,12 @@
 import json
+import time
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import aceformer
+from aceformer import workers
 from aceformer.evaluation.baselines import garch
 from aceformer.evaluation.scores import losses
 from aceformer.market.read import bars_from_frame
@@ -162,6 +164,35 @@ def test_an_interrupted_run_keeps_what_it_finished_out_of_turn(other_processes, 
     with pytest.raises(KeyboardInterrupt):
         walk(seed=98, folds=4, out=tmp_path)
     assert len(list((tmp_path / "jobs").glob("*.safetensors"))) == len(trainings) == 2
+
+
+@pytest.mark.slow
+def test_what_others_finish_is_kept_while_this_process_is_busy(other_processes, tmp_path, monkeypatch):
+    def kept():
+        return len(list((tmp_path / "jobs").glob("*.safetensors")))
+
+    def busy_until_interrupted(*given, **named):
+        deadline = time.monotonic() + 120
+        while kept() < 4 and time.monotonic() < deadline:
+            time.sleep(0.01)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(jobs, "fit", busy_until_interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        walk(out=tmp_path)
+    assert kept() == 4
+
+
+def test_a_full_disk_ends_the_other_processes(other_processes, tmp_path, monkeypatch):
+    def refuse(*given):
+        raise aceformer.AceformerError("No space left")
+
+    started, start = [], workers.Popen
+    monkeypatch.setattr(workers, "Popen", lambda *given, **named: started.append(start(*given, **named)) or started[-1])
+    monkeypatch.setattr(jobs.JobStore, "put", refuse)
+    with pytest.raises(aceformer.AceformerError) as held:  # as a notebook holds the last error, and so its frames
+        walk(out=tmp_path)
+    assert held.match("No space") and [process.returncode is not None for process in started] == [True, True]
 
 
 def test_a_fold_that_failed_midway_is_neither_scored_nor_traded(monkeypatch):
