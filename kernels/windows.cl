@@ -1,6 +1,6 @@
 // Training samples, made from the bars' features on the device. `Dataset.reference_samples` in
 // aceformer/model/dataset.py defines them, and aceformer/model/batches.py gives the defines: the channels' numbers,
-// the columns of a bar's row, and the features' constants.
+// the columns of a bar's row and of its state, and the features' constants.
 //
 //     fill_past        a work-item for each bar of each window
 //     fill_future      and for each step ahead: all that needs no other step
@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
     int window, steps, horizon, history, extras;
-    int row_size, stir;  // of a bar; where its additions to the prior begin, or 0 without any
+    int row_size, state_size;  // of a bar. Additions to the prior, if any, end its state
     int sample_size, past_at, future_at, prior_at, target_at, gate_at, extras_at, origin_at, visible_at;
 } Layout;
 
@@ -115,25 +115,26 @@ kernel void fill_past(global const Pick *picks, global const Layout *layout, glo
     put_extras(is, sample, at, bar, EXTRA_DISTANCE, EXTRA_CHANGE);
 }
 
-// seasons [instruments, SLOTS, OUTLOOK_COUNT, steps] and step_weights [horizon]
+// states [bars, state_size], seasons [instruments, SLOTS, OUTLOOK_COUNT, steps] and step_weights [horizon]
 kernel void fill_future(global const Pick *picks, global const Layout *layout, global float *samples,
-                        global const long *times, global const float *rows, global const float *seasons,
-                        global const float *step_weights) {
+                        global const long *times, global const float *rows, global const float *states,
+                        global const float *seasons, global const float *step_weights) {
     Layout is = *layout;
     int step = get_global_id(0);
     if (step >= is.steps) return;
     Pick pick = picks[get_global_id(1)];
     global float *sample = samples + get_global_id(1) * is.sample_size;
     global const float *origin = rows + (size_t)pick.bar * is.row_size;
+    global const float *state = states + (size_t)pick.bar * is.state_size;
 
     put_extras(is, sample, is.window + step, origin, EXTRA_LAST_DISTANCE, EXTRA_LAST_CHANGE);
     Column future = {sample + is.future_at + step, is.steps, hidden_channels(pick, future_needing)};
     size_t slot = (size_t)pick.instrument * SLOTS + week_slot(times[pick.bar]);
     global const float *outlook = seasons + slot * OUTLOOK_COUNT * is.steps + step;
-    put_all(future, FUTURE_STATE, origin + ROW_STATE, STATE_COUNT);
+    put_all(future, FUTURE_STATE, state, STATE_COUNT);
     for (int i = 0; i < OUTLOOK_COUNT; i++) put(future, FUTURE_OUTLOOK + i, outlook[i * is.steps]);
     float fading = RECENT_SCALE / sqrt(step + 1.0f);
-    for (int i = 0; i < RECENT_COUNT; i++) put(future, FUTURE_RECENT + i, origin[ROW_TRENDS + i] * fading);
+    for (int i = 0; i < RECENT_COUNT; i++) put(future, FUTURE_RECENT + i, state[STATE_TRENDS + i] * fading);
     put_clock(future, FUTURE_CLOCK, times[pick.bar] + pick.shift + (step + 1) * pick.timeframe);
 
     sample[is.gate_at + step] = pick.flags & UNDIRECTED ? 0 : 1;
@@ -142,8 +143,8 @@ kernel void fill_future(global const Pick *picks, global const Layout *layout, g
         if (step == 0) sample[is.origin_at] = pick.bar;
     }
     if (step >= is.horizon) return;
-    float prior = outlook[SEASON_UNTIL * is.steps] + origin[ROW_BASE] - BASE_EXCESS;
-    if (is.stir) prior += origin[is.stir + step];
+    float prior = outlook[SEASON_UNTIL * is.steps] + state[STATE_BASE] - BASE_EXCESS;
+    if (is.state_size > STATE_COUNT) prior += state[STATE_COUNT + step];
     for (int row = 1; row < HEAD_ROWS; row++) sample[is.prior_at + row * is.steps + step] = prior;
     float3 came = outcomes(origin, is.row_size, step + 1, !(pick.flags & NO_RANGE));
     global float *target = sample + is.target_at + step;
@@ -162,9 +163,9 @@ static int row_until(global const long *times, int first, int last, long time, i
     return first;
 }
 
-// pauses [instruments, SLOTS]
+// echoes [bars, CYCLES, 3] and pauses [instruments, SLOTS]
 kernel void fill_echoes(global const Pick *picks, global const Layout *layout, global float *samples,
-                        global const long *times, global const float *rows, global const float *seasons,
+                        global const long *times, global const float *echoes, global const float *seasons,
                         global const int *pauses) {
     Layout is = *layout;
     int cycle = get_global_id(0);
@@ -187,7 +188,7 @@ kernel void fill_echoes(global const Pick *picks, global const Layout *layout, g
         for (int turn = 0; turn <= SKIPPED; turn++, wanted -= period) {
             row = row_until(times, oldest, pick.bar, wanted, row);
             if (times[row] != wanted) continue;
-            echo = vload3(cycle, rows + (size_t)row * is.row_size + ROW_ECHOES);
+            echo = vload3(cycle, echoes + (size_t)row * ECHOES_COUNT);
             break;
         }
 

@@ -18,20 +18,20 @@ from aceformer.model.sampler import Sampler
 from aceformer.model.seasonal import BASE_EXCESS
 from aceformer.model.settings import Settings
 
-# A bar's row. Each extra's distance follows, each one's change, and perhaps `Sampler.stir` for each step.
-ROW = channels.Channels(close=None, close_rest=None, volatility=None, high=None, low=None)
-ROW |= BAR.prefixed("bar_") | STATE | ECHOES
+# What a window reads of each of its bars. Each extra's distance follows, and each one's change. The state and the
+# echoes have tables of their own, so that a window's rows lie close together in memory.
+ROW = channels.Channels(close=None, close_rest=None, volatility=None, high=None, low=None) | BAR.prefixed("bar_")
 HIDING = {column: 1 << bit for bit, column in enumerate(OPTIONAL)}  # a pick's flags
 UNDIRECTED = 1 << len(OPTIONAL)
 BLOCK = 8192  # bars sent at once
 
 
 class DeviceBars:
-    """Memory grows with the bars alone: 236 bytes for each, without extras or news."""
+    """Memory grows with the bars alone: 228 bytes for each, without extras or news."""
 
     def __init__(self, runtime: Runtime, instruments: Sequence[Bars], settings: Settings) -> None:
         self.extras, self.stirred = len(instruments[0].extras), _stirred(instruments)
-        self.row_size = _row_size(instruments, settings)
+        self.widths = _widths(instruments, settings)
         self.tables = opencl.Tables(runtime, _sizes(instruments, settings))
         self.firsts, self.timeframes = [0], list[int]()  # of each instrument
 
@@ -47,15 +47,15 @@ class DeviceBars:
         assert sampler.profile.share == 1, "the kernels' prior has no part of the seasonal model"
         self.tables.append(times=features.time, seasons=scaler.ahead, pauses=scaler.pauses.astype(np.int32))
         for first in range(0, len(features), BLOCK):
-            self.tables.append(rows=self._rows(sampler, features, slice(first, min(first + BLOCK, len(features)))))
+            self._add_bars(sampler, features, slice(first, min(first + BLOCK, len(features))))
         self.firsts.append(self.firsts[-1] + len(features))
         self.timeframes.append(scaler.timeframe)
 
     def builder(self, network: Graph, settings: Settings) -> opencl.WindowBuilder:
         shape, at = settings.shape, dict(zip(network.inputs, starts(network.inputs.values()), strict=True))
-        sizes = shape.window, shape.steps, shape.horizon, shape.history, self.extras, self.row_size
-        stir, size = self.stirred * (self.row_size - shape.horizon), network.sample_size
-        layout = opencl.Layout(*sizes, stir, size, **{f"{name}_at": start for name, start in at.items()})
+        sizes = shape.window, shape.steps, shape.horizon, shape.history, self.extras, *self.widths
+        size = network.sample_size
+        layout = opencl.Layout(*sizes, size, **{f"{name}_at": start for name, start in at.items()})
 
         first, removed = (shape.window * PAST.span(part).start for part in (channels.SERIES, channels.REMOVED))
         place = at["past"] + first, shape.window, removed - first
@@ -81,28 +81,31 @@ class DeviceBars:
             chunk = slice(first, min(first + builder.most, len(picks)))
             yield chunk, builder.build(own[chunk])
 
-    def _rows(self, sampler: Sampler, features: BarFeatures, bars: slice) -> np.ndarray:
+    def _add_bars(self, sampler: Sampler, features: BarFeatures, bars: slice) -> None:
         close, numbers = features.log_close[bars], np.arange(bars.start, bars.stop)
-        parts = [close, close - close.astype(np.float32), features.volatility[bars], features.wicks[bars]]
-        parts += [features.bar[bars], features.state[bars], features.echoes.of(numbers).reshape(len(close), -1)]
-        parts += [features.extras[bars, :, EXTRA[name]] for name in ("distance", "change")]
-        parts += [sampler.stir(features, numbers)] if self.stirred else []
-        return np.hstack([part[:, None] if part.ndim == 1 else part for part in parts], dtype=np.float32)
+        row = [close, close - close.astype(np.float32), features.volatility[bars], features.wicks[bars]]
+        row += [features.bar[bars], *(features.extras[bars, :, EXTRA[name]] for name in ("distance", "change"))]
+        state = [features.state[bars], *([sampler.stir(features, numbers)] if self.stirred else [])]
+        rows, states = (np.column_stack(parts).astype(np.float32) for parts in (row, state))
+        self.tables.append(rows=rows, states=states, echoes=features.echoes.of(numbers))
 
 
 def _stirred(instruments: Sequence[Bars]) -> bool:
     return any(bars.extras or bars.events is not None for bars in instruments)
 
 
-def _row_size(instruments: Sequence[Bars], settings: Settings) -> int:
-    return len(ROW) + 2 * len(instruments[0].extras) + _stirred(instruments) * settings.shape.horizon
+def _widths(instruments: Sequence[Bars], settings: Settings) -> tuple[int, int]:
+    """Of a bar's row, and of its state, which may end with `Sampler.stir` for each step."""
+    return len(ROW) + 2 * len(instruments[0].extras), len(STATE) + _stirred(instruments) * settings.shape.horizon
 
 
 def _sizes(instruments: Sequence[Bars], settings: Settings) -> dict[str, int]:
     """Of the tables, in bytes."""
     bars, slots = sum(map(len, instruments)), len(instruments) * seasons.SLOTS
-    rows, outlooks = 4 * bars * _row_size(instruments, settings), 4 * slots * len(OUTLOOK) * settings.shape.steps
-    return {"times": 8 * bars, "rows": rows, "seasons": outlooks, "pauses": 4 * slots}
+    row, state = _widths(instruments, settings)
+    by_bar = {"times": 8, "rows": 4 * row, "states": 4 * state, "echoes": 4 * len(ECHOES)}
+    by_slot = {"seasons": 4 * len(OUTLOOK) * settings.shape.steps, "pauses": 4}
+    return {name: bars * size for name, size in by_bar.items()} | {name: slots * size for name, size in by_slot.items()}
 
 
 def _needing(table: channels.Channels) -> str:
@@ -113,13 +116,12 @@ def _needing(table: channels.Channels) -> str:
 def _defines() -> dict[str, object]:
     named = {name: getattr(channels, name) for name in ("LEVELS", "MOVES", "STATE", "OUTLOOK", "ECHOES", "RECENT")}
     named["CLOCK"] = channels.CLOCK
-    columns = {"CLOSE": "close", "VOLATILITY": "volatility", "WICKS": "high", "BASE": "base", "TRENDS": "trend0"}
+    columns = {"CLOSE": "close", "VOLATILITY": "volatility", "WICKS": "high"}
     scales = ("PATH_SCALE", "CLOCK_SCALE", "ECHO_SCALE", "RECENT_SCALE", "SMOOTHING", "FARTHEST")
     return {
         **{f"PAST_{name}": PAST.span(named[name]).start for name in ("LEVELS", "MOVES", "CLOCK")},
         **{f"FUTURE_{name}": FUTURE.span(named[name]).start for name in named if name not in ("LEVELS", "MOVES")},
         **{f"ROW_{name}": ROW.span(named[name].prefixed("bar_")).start for name in ("LEVELS", "MOVES")},
-        **{f"ROW_{name}": ROW.span(named[name]).start for name in ("STATE", "ECHOES")},
         **{f"ROW_{name}": ROW[column] for name, column in columns.items()},
         **{f"EXTRA_{name.upper()}": EXTRA_WINDOW[name] for name in EXTRA_WINDOW.needs},
         **{f"{name}_COUNT": len(table) for name, table in (named | {"EXTRA": EXTRA_WINDOW}).items()},
@@ -132,6 +134,8 @@ def _defines() -> dict[str, object]:
         "PERIODS": ", ".join(f"{period}L" for period in echoes.PERIODS),
         "PAST_PATH": PAST["path"],
         "ROW_EXTRAS": len(ROW),
+        "STATE_BASE": STATE["base"],
+        "STATE_TRENDS": STATE["trend0"],
         "NO_RANGE": HIDING["range"],
         "UNDIRECTED": UNDIRECTED,
         "SLOTS": seasons.SLOTS,

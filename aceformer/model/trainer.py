@@ -194,11 +194,9 @@ class Trainer:
         """Where these picks' samples are on the device, once they have been stored."""
         if self.resident:
             return shard["origin"] - self.dataset.instruments[0].training.start
-        if self.dataset.on_device:
-            self._store(shard.ravel())
-            return np.arange(shard.size).reshape(shard.shape)
-        order = np.lexsort((shard["origin"].ravel(), shard["instrument"].ravel()))
-        self._store(shard.ravel()[order])
+        # Windows are made quickest in the order of their bars.
+        order = np.argsort(shard["instrument"] * np.int64(self.dataset.bars) + shard["origin"], axis=None)
+        self._store(shard.take(order))
         return order.argsort().reshape(shard.shape)
 
     def _store(self, picks: np.ndarray, doing: str = "") -> None:

@@ -28,7 +28,7 @@ class Layout(NamedTuple):
     history: int
     extras: int
     row_size: int
-    stir: int
+    state_size: int
     sample_size: int
     past_at: int
     future_at: int
@@ -83,7 +83,7 @@ class Tables:
     """Arrays on the device that are filled in a part at a time."""
 
     def __init__(self, runtime: Runtime, sizes: Mapping[str, int]) -> None:
-        """`sizes` are the bytes of the kernels' `times`, `rows`, `seasons` and `pauses`."""
+        """`sizes` are the bytes of the kernels' `times`, `rows`, `states`, `echoes`, `seasons` and `pauses`."""
         self.runtime, self.buffers = runtime, {name: runtime.buffer(size) for name, size in sizes.items()}
         self.filled = dict.fromkeys(sizes, 0)
 
@@ -128,12 +128,13 @@ class WindowBuilder:
             return _Kernel(Launch(program, name, -(-length // group) * group, group, *arguments), series, runtime.queue)
 
         given = [self.picks, runtime.upload(np.array(layout, np.int32)), self.samples]
-        times, rows, seasons, pauses = (tables.buffers[name] for name in ("times", "rows", "seasons", "pauses"))
+        names = "times", "rows", "states", "echoes", "seasons", "pauses"
+        times, rows, states, echoes, seasons, pauses = (tables.buffers[name] for name in names)
         weights = runtime.upload(step_weights.astype(np.float32))
         self.stages: list[_Kernel | Sifter] = [
             kernel("fill_past", layout.window, 1, *given, times, rows),
-            kernel("fill_future", layout.steps, 1, *given, times, rows, seasons, weights),
-            kernel("fill_echoes", int(str(defines["CYCLES"])), 1, *given, times, rows, seasons, pauses),
+            kernel("fill_future", layout.steps, 1, *given, times, rows, states, seasons, weights),
+            kernel("fill_echoes", int(str(defines["CYCLES"])), 1, *given, times, echoes, seasons, pauses),
         ]
         for own in groups:
             sifters = [Sifter(runtime, (self.most, own.channels, own.window), *sifting)] if sifting else []

@@ -117,6 +117,6 @@ def test_only_the_target_reads_a_bar_after_the_origin(device):
 def test_months_and_more_bars_than_the_device_holds_are_gathered_on_the_host(device, monkeypatch):
     months = at(pd.date_range("1990-01-01", periods=200, freq="MS"), market())
     assert Dataset([months], ODD, device, silent).on_device is None
-    monkeypatch.setattr("aceformer.model.batches._row_size", lambda *_: device.runtime.device.global_mem_size)
+    monkeypatch.setattr("aceformer.model.batches._widths", lambda *_: (device.runtime.device.global_mem_size, 1))
     dataset = Dataset([market_bars()], ODD, device, silent)
     assert isinstance(next(dataset.samples(dataset.every("training", [0])))[1], np.ndarray)
