@@ -19,7 +19,7 @@ PAUSE = 0.02
 T = TypeVar("T")
 
 
-def write_atomically(path: Path, content: bytes | str | Iterable[bytes], *, durable: bool = True) -> None:
+def write_atomically(path: Path, content: bytes | str | Iterable[bytes | memoryview], *, durable: bool = True) -> None:
     """Replace `path` in one step. `durable` waits for the disk, so the file also survives a power cut."""
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")  # apart from other threads' and machines'
     content = content.encode() if isinstance(content, str) else content

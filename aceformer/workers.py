@@ -4,6 +4,7 @@ A worker is a fresh interpreter that reads pickles from a pipe. Unlike one of `m
 user's script again, and it ends with its parent. Nothing depends on it: a call that it has not made is made here.
 """
 
+import gc
 import os
 import pickle
 import sys
@@ -40,6 +41,7 @@ class Workers:
         self.idle: SimpleQueue[Popen] = SimpleQueue()
         for process in self.processes:
             self.idle.put(process)
+        self.ending = Thread(target=self._reap)  # a process that has used a GPU takes a while to go
 
     def __enter__(self) -> Self:
         return self
@@ -48,9 +50,7 @@ class Workers:
         for process in self.processes:
             process.kill()  # before the wait for their threads
         self.threads.shutdown(cancel_futures=True)
-        for process in self.processes:
-            with suppress(OSError), process:  # closes its pipes, and waits
-                pass
+        self.ending.start()
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Like `map`, but the first calls begin at once, and the caller may do other work until it wants them."""
@@ -80,6 +80,11 @@ class Workers:
             if process.returncode is None or all(other.returncode is not None for other in self.processes):
                 self.idle.put(process)
 
+    def _reap(self) -> None:
+        for process in self.processes:
+            with suppress(OSError), process:  # closes its pipes, and waits
+                pass
+
 
 def _undone(pending: dict[Future, Item]) -> Iterator[Item]:
     while pending:
@@ -106,6 +111,7 @@ def _results(ahead: deque[Pending[Result]], more: Iterator[Pending[Result]]) -> 
 
 def serve() -> None:
     """A worker's life. A call that fails has an empty answer."""
+    gc.set_threshold(20_000)  # as in `cli.main`
     pipe, answers, sys.stdout = os.fdopen(os.dup(0), "rb"), sys.stdout.buffer, sys.stderr
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # on Windows, a pending read of it would hold up imports
     questions: SimpleQueue[bytes] = SimpleQueue()

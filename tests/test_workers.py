@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import threading
 import time
 from functools import partial
 from itertools import chain, takewhile
@@ -29,6 +30,9 @@ def no_worker_is_left(monkeypatch):
     started, start = [], workers.Popen
     monkeypatch.setattr(workers, "Popen", lambda *given, **named: started.append(start(*given, **named)) or started[-1])
     yield
+    for thread in threading.enumerate():
+        if thread.name.endswith("(_reap)"):
+            thread.join()
     assert all(worker.returncode is not None for worker in started)
 
 

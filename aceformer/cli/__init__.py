@@ -6,6 +6,7 @@ import sys
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # at Python's own, imports and backtests spend a fifth of their time on collections
     from aceformer.cli.app import run
 
     for stream in (sys.stdout, sys.stderr):

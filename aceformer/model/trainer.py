@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -81,6 +82,8 @@ class Trainer:
     def __init__(self, dataset: Dataset, base: Model | None, progress: Progress) -> None:
         self.dataset, self.progress = dataset, progress
         self.settings = settings = dataset.settings
+        self.host = ThreadPoolExecutor()  # draws and judges while the device works; it ends with the trainer
+        self.draws: dict[int, Future[np.ndarray]] = {}  # by epoch
         network = dataset.network
         self.batch = min(settings.batch_size, dataset.epoch_windows)
         self.steps = dataset.epoch_windows // self.batch  # in an epoch
@@ -123,8 +126,7 @@ class Trainer:
         self.engine.load(run.state)
         record, epoch = run.record, run.record.epochs
         status = f"epoch {epoch + 1}/{self.epochs}  loss {{:.4f}}  validation {record.validation_losses[-1]:.4f}"
-        picks = self.dataset.draw(np.random.default_rng([self.settings.seed, epoch]))
-        batches = picks[: self.steps * self.batch].reshape(self.steps, self.batch)
+        batches = self._picks(epoch)[: self.steps * self.batch].reshape(self.steps, self.batch)
         average, total, done = run.average, 0.0, 0
         for shard in np.split(batches, range(self.capacity // self.batch, self.steps, self.capacity // self.batch)):
             for group in np.split(self._places(shard), range(STRIDE - done % STRIDE, len(shard), STRIDE)):
@@ -152,6 +154,10 @@ class Trainer:
         every = {at: dataset.every("validation", dataset.timeframes[at], CONFIRMING_WINDOWS) for at in self.validations}
         if all(len(every[at]) <= len(self.first[at].losses) for at in every) or not (record.best_epoch or record.base):
             return record
+
+        def judge(length: int, output: np.ndarray) -> Judgement:
+            return Validation.of(dataset, every[length]).judge(output, self.shares[length], self.once)
+
         self.validations.clear()
         self.engine.load(State.fresh(run.best))
         for done, (length, picks) in enumerate(every.items()):
@@ -159,8 +165,14 @@ class Trainer:
             for chunk, samples in dataset.samples(picks):
                 output[chunk] = self.engine.infer(samples)
                 self.progress(1, f"validating: {(done + chunk.stop / len(picks)) / len(every):.0%}")
-            judged[length] = Validation.of(dataset, picks).judge(output, self.shares[length], self.once)
-        return _trusting(record, judged)
+            judged[length] = self.host.submit(judge, length, output)
+        return _trusting(record, {length: own.result() for length, own in judged.items()})
+
+    def _picks(self, epoch: int) -> np.ndarray:
+        """And begin to draw the next epoch's."""
+        for own in {epoch, min(epoch + 1, self.epochs - 1)} - self.draws.keys():
+            self.draws[own] = self.host.submit(self.dataset.draw, np.random.default_rng([self.settings.seed, own]))
+        return self.draws.pop(epoch).result()
 
     def _is_clear(self, judged: dict[int, Judgement]) -> bool:
         """Whether in some time frame the epoch beats the start beyond chance, or has found a direction."""
@@ -187,8 +199,8 @@ class Trainer:
         for length, (validation, picks, kept) in self.validations.items():
             parts = kept or (samples for _, samples in self.dataset.samples(picks))
             output = np.concatenate([*map(self.engine.infer, parts)])
-            judged[length] = validation.judge(output, self.shares[length], needed)
-        return judged
+            judged[length] = self.host.submit(validation.judge, output, self.shares[length], needed)
+        return {length: own.result() for length, own in judged.items()}
 
     def _places(self, shard: np.ndarray) -> np.ndarray:
         """Where these picks' samples are on the device, once they have been stored."""

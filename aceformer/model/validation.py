@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from aceformer.compute.device import Device
 from aceformer.features.windows import OUTCOMES, outcomes
@@ -152,9 +153,7 @@ class Validation:
     @cached_property
     def _bars(self) -> np.ndarray:
         """[windows × horizon]: a number for the bar on which each return came."""
-        return (
-            np.unique(self.times[:, 1:]).searchsorted(self.times[:, 1:]).ravel()
-        )  # `return_inverse` takes more memory
+        return pd.factorize(self.times[:, 1:].ravel(), sort=True)[0]
 
 
 def _defines() -> dict[str, object]:

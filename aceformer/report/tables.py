@@ -1,13 +1,18 @@
 """The CSV and JSON forms of results."""
 
-import io
 import json
 import math
-from collections.abc import Mapping
+import os
+from collections import deque
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+ROWS_AT_ONCE = 8192  # of a CSV file, by each thread
+MOST_THREADS = 12
 
 
 def iso_times(times: Any, utc: bool) -> np.ndarray:
@@ -29,6 +34,10 @@ def trades_table(trades: pd.DataFrame) -> pd.DataFrame:
 
 
 def to_csv(table: pd.DataFrame, utc: bool) -> bytes:
+    return f"{','.join(table.columns)}\n".encode() + b"".join(csv_rows(table, utc))
+
+
+def csv_rows(table: pd.DataFrame, utc: bool) -> Iterator[memoryview]:
     """Numbers in full and NaN as an empty field. Text that a spreadsheet would run as a formula gets a leading '."""
     import pyarrow as pa
     from pyarrow import csv
@@ -44,12 +53,20 @@ def to_csv(table: pd.DataFrame, utc: bool) -> bytes:
             text = column.astype("string").str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
             quote |= bool(text.str.contains(r'[",\r\n]').any())
             columns[name] = pa.array(text)
-    file = io.BytesIO()
-    file.write(f"{','.join(table.columns)}\n".encode())
     # pyarrow's "needed" quotes every text field, times included, so it is kept for the tables that do need it.
     options = csv.WriteOptions(include_header=False, quoting_style="needed" if quote else "none")
-    csv.write_csv(pa.table(columns), file, options)
-    return file.getvalue()
+
+    def spelled(rows: pa.RecordBatch) -> memoryview:
+        csv.write_csv(rows, sink := pa.BufferOutputStream(), options)  # without the GIL
+        return memoryview(sink.getvalue())
+
+    threads, ahead = min(MOST_THREADS, os.cpu_count() or 1), deque[Future[memoryview]]()
+    with ThreadPoolExecutor(threads) as pool:
+        for rows in pa.table(columns).to_batches(ROWS_AT_ONCE):
+            ahead.append(pool.submit(spelled, rows))
+            if len(ahead) > 2 * threads:  # so that a long table is never all text at once
+                yield ahead.popleft().result()
+        yield from map(Future.result, ahead)
 
 
 def records(table: pd.DataFrame, utc: Any) -> list[dict[str, Any]]:

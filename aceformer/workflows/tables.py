@@ -1,8 +1,6 @@
 """The tables of a run's results, and their CSV files."""
 
-import os
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -15,13 +13,12 @@ from aceformer.files import write_atomically
 from aceformer.market.bars import Bars
 from aceformer.market.timeframe import MONTH
 from aceformer.model.forecasts import OUTER_COLUMNS, Forecasts
-from aceformer.report.tables import to_csv, trades_table
+from aceformer.report.tables import csv_rows, to_csv, trades_table
 from aceformer.trading.backtest import Backtest
 from aceformer.trading.market import origins_of
 
 TARGET = "target_time"  # for Python alone: a file's reader has `time` and `step`
-ROWS_AT_ONCE = 20_000  # by each thread
-THREADS = 8
+MOST_ROWS = 500_000  # that are copied at once, to be written
 
 
 def forecast_table(bars: Bars, forecasts: Forecasts, **labels: Any) -> pd.DataFrame:
@@ -51,19 +48,14 @@ def marked(table: pd.DataFrame, in_sample: bool, released: tuple[str, ...] = ())
 
 
 def write_table(path: Path, table: pd.DataFrame, utc: bool | Mapping[str, bool]) -> None:
-    """`utc` is whether its times are, or that for each symbol. A part at a time, so that a long one needs no copy."""
+    """`utc` is whether its times are, or that for each symbol."""
     columns = [name for name in table if name != TARGET]
 
-    def parts() -> Iterator[bytes]:
+    def parts() -> Iterator[bytes | memoryview]:
         yield to_csv(table.iloc[:0][columns], False)
         clocks = np.full(len(table), utc) if isinstance(utc, bool) else table["symbol"].map(utc).to_numpy(bool)
-        starts = np.union1d(np.flatnonzero(np.diff(clocks)) + 1, np.arange(0, len(table), ROWS_AT_ONCE))
-        spans = list(pairwise([*starts, len(table)]))
-        with ThreadPoolExecutor(min(THREADS, os.cpu_count() or 1)) as pool:  # Arrow spells numbers without the GIL
-            for first in range(0, len(spans), THREADS):
-                own = spans[first : first + THREADS]
-                rows = [table.iloc[start:stop][columns] for start, stop in own]
-                for text in pool.map(to_csv, rows, [bool(clocks[start]) for start, _ in own]):
-                    yield text.partition(b"\n")[2]
+        starts = np.union1d(np.flatnonzero(np.diff(clocks)) + 1, np.arange(0, len(table), MOST_ROWS))
+        for start, stop in pairwise([*starts, len(table)]):
+            yield from csv_rows(table.iloc[start:stop][columns], bool(clocks[start]))
 
     write_atomically(path, parts())

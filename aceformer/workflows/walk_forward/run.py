@@ -108,6 +108,8 @@ def _run_here(
             _prepare_the_report()  # while the workers start
             for seeds in own:
                 take(seeds, shown(seeds))
+        if left:
+            workers.ending.join()  # to have their memory
     for seeds in _by_fold(left.values()):
         take(seeds, shown(seeds), alone=True)
 
