@@ -46,11 +46,13 @@ class Workers:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, failed: object, *error: object) -> None:
         for process in self.processes:
             process.kill()  # before the wait for their threads
         self.threads.shutdown(cancel_futures=True)
         self.ending.start()
+        if failed:
+            self.ending.join()
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Like `map`, but the first calls begin at once, and the caller may do other work until it wants them."""

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from aceformer.compute.device import Device
-from aceformer.compute.engine import EngineConfig, Samples, State
+from aceformer.compute.engine import Engine, EngineConfig, Samples, State
 from aceformer.errors import AceformerError, listed
 from aceformer.market.bars import Bars
 from aceformer.market.timeframe import length_name
@@ -24,6 +24,7 @@ from aceformer.model.settings import Settings
 from aceformer.model.training import Training
 from aceformer.model.validation import FROM_BASE, FROM_SCRATCH, ONE_LOOK, Judgement, Thresholds, Validation
 from aceformer.progress import Progress, silent
+from aceformer.workers import spare_cores
 
 SAMPLE_BYTES = 2**29  # at most, of samples that stay on the device because every epoch has the same
 SHARD_BYTES = 2**26  # otherwise they are built so many at a time
@@ -82,7 +83,7 @@ class Trainer:
     def __init__(self, dataset: Dataset, base: Model | None, progress: Progress) -> None:
         self.dataset, self.progress = dataset, progress
         self.settings = settings = dataset.settings
-        self.host = ThreadPoolExecutor()  # draws and judges while the device works; it ends with the trainer
+        self.host = ThreadPoolExecutor(max(spare_cores(), 1))  # draws and judges while the device works
         self.draws: dict[int, Future[np.ndarray]] = {}  # by epoch
         network = dataset.network
         self.batch = min(settings.batch_size, dataset.epoch_windows)
@@ -93,13 +94,7 @@ class Trainer:
         self.resident = not dataset.varies and 4 * network.sample_size * dataset.windows <= SAMPLE_BYTES
         shard = min(max(SHARD_BYTES // (4 * network.sample_size * self.batch), 1), self.steps) * self.batch
         self.capacity = dataset.windows if self.resident else shard
-        series = (dataset.bars, dataset.sampler.series_width) if settings.shape.history else (0, 0)
-        config = EngineConfig(
-            settings.seed, self.batch, self.capacity, series, settings.weight_decay, mixed_precision=True
-        )
-        self.engine = dataset.device.engine(network, config)
-        for instrument in dataset.instruments if settings.shape.history else ():
-            self.engine.store_series(instrument.offset, instrument.features.series(0))
+        self.engine = self._new_engine()
         self._prepare_validation(max(VALIDATION_BYTES // (4 * network.sample_size * len(dataset.timeframes)), 1))
         if self.resident:
             self._store(dataset.every("training", [0]), "preparing training windows")
@@ -159,6 +154,7 @@ class Trainer:
             return Validation.of(dataset, every[length]).judge(output, self.shares[length], self.once)
 
         self.validations.clear()
+        self.engine = self._new_engine()  # without the memory of training
         self.engine.load(State.fresh(run.best))
         for done, (length, picks) in enumerate(every.items()):
             output = np.empty((len(picks), head.ROWS, self.settings.shape.steps), np.float32)
@@ -168,9 +164,20 @@ class Trainer:
             judged[length] = self.host.submit(judge, length, output)
         return _trusting(record, {length: own.result() for length, own in judged.items()})
 
+    def _new_engine(self) -> Engine:
+        dataset, settings = self.dataset, self.settings
+        series = (dataset.bars, dataset.sampler.series_width) if settings.shape.history else (0, 0)
+        config = EngineConfig(
+            settings.seed, self.batch, self.capacity, series, settings.weight_decay, mixed_precision=True
+        )
+        engine = dataset.device.engine(dataset.network, config)
+        for instrument in dataset.instruments if settings.shape.history else ():
+            engine.store_series(instrument.offset, instrument.features.series(0))
+        return engine
+
     def _picks(self, epoch: int) -> np.ndarray:
         """And begin to draw the next epoch's."""
-        for own in {epoch, min(epoch + 1, self.epochs - 1)} - self.draws.keys():
+        for own in range(epoch + (epoch in self.draws), min(epoch + 2, self.epochs)):
             self.draws[own] = self.host.submit(self.dataset.draw, np.random.default_rng([self.settings.seed, own]))
         return self.draws.pop(epoch).result()
 

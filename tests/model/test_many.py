@@ -132,6 +132,20 @@ def test_shards_and_chunks_change_nothing(general, device, monkeypatch):
     assert fit(BARS, SETTINGS, device).to_bytes() == general.to_bytes()
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+def test_weights_chosen_on_a_sample_are_confirmed_on_all_the_windows(general, device, monkeypatch, threads):
+    monkeypatch.setattr(trainer, "spare_cores", lambda: threads)
+    monkeypatch.setattr(trainer, "VALIDATION_BYTES", 4 * general.network().sample_size * 3 * 20)
+    sampled = Trainer(Dataset(BARS, SETTINGS, device, silent), None, silent)
+    assert max(len(own.losses) for own in sampled.first.values()) <= 20
+    kept = replace(sampled.start, best=general.weights, record=general.training)
+    confirmed = sampled.confirmed(kept)
+
+    monkeypatch.undo()
+    whole = Trainer(Dataset(BARS, SETTINGS, device, silent), None, silent)
+    assert confirmed == trainer._trusting(general.training, whole._validate(general.weights, whole.once))
+
+
 def test_a_shared_direction_is_learnt_and_serves_an_unseen_instrument(general):
     unseen = 30 * until_the_end(autoregressive(700, 9), "h").shift(500, freq="h")
     result = aceformer.test(unseen, general)

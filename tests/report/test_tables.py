@@ -7,6 +7,7 @@ import pandas as pd
 
 from aceformer.report.plotting import MOST_POINTS, time_line
 from aceformer.report.tables import iso_times, plain, to_csv
+from aceformer.workflows.tables import TARGET, write_table
 
 
 def test_times_are_iso_8601():
@@ -20,6 +21,16 @@ def test_names_stay_text_in_csv():
     text = to_csv(pd.DataFrame({"symbol": names, "value": [-1.5, np.nan, 0.1, 2, 3]}), utc=False).decode()
     rows = list(csv.reader(io.StringIO(text)))
     assert rows[1:] == [["'=1+1", "-1.5"], ["'@SUM(A1)", ""], ["'-x", "0.1"], [names[3], "2"], ["Нефть", "3"]]
+
+
+def test_a_long_table_keeps_its_order_and_each_symbols_clock(tmp_path, monkeypatch):
+    monkeypatch.setattr("aceformer.report.tables.ROWS_AT_ONCE", 3)
+    monkeypatch.setattr("aceformer.workflows.tables.MOST_ROWS", 100)
+    times, symbols = pd.date_range("2024", periods=250, freq="h"), ["A"] * 130 + ["B"] * 120
+    table = pd.DataFrame({"time": times, "symbol": symbols, TARGET: times, "number": range(250)})
+    write_table(tmp_path / "table.csv", table, {"A": False, "B": True})
+    rows = [f"{time.isoformat()}{'+00:00,B' if n >= 130 else ',A'},{n}" for n, time in enumerate(times)]
+    assert (tmp_path / "table.csv").read_text().splitlines() == ["time,symbol,number", *rows]
 
 
 def test_plain_gives_strict_json_types():

@@ -1,5 +1,6 @@
 """One opened OpenCL device: its queue, its compiled programs and its memory."""
 
+import threading
 import warnings
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,6 +24,8 @@ OUT_OF_MEMORY = {
     cl.status_code.OUT_OF_HOST_MEMORY,
     cl.status_code.INVALID_BUFFER_SIZE,
 }
+
+_building = threading.Lock()  # or two threads would build one program, and undo each other's filters of warnings
 
 
 class BuildError(AceformerError):
@@ -53,13 +56,14 @@ class Runtime:
         """
         header = "".join(f"#define {name} {_literal(value)}\n" for name, value in defines.items())
         key = (tuple(files), header, tuple(options))
-        if key not in self._programs:
-            texts = (f'#line 1 "{file}"\n{(KERNELS / file).read_text(encoding="utf-8")}\n' for file in files)
-            try:
-                with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning), self.memory_errors():
-                    self._programs[key] = self._build(header + "".join(texts), ["-w", *options])
-            except cl.Error as error:
-                raise self._build_error(str(error)) from error
+        with _building:
+            if key not in self._programs:
+                texts = (f'#line 1 "{file}"\n{(KERNELS / file).read_text(encoding="utf-8")}\n' for file in files)
+                try:
+                    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning), self.memory_errors():
+                        self._programs[key] = self._build(header + "".join(texts), ["-w", *options])
+                except cl.Error as error:
+                    raise self._build_error(str(error)) from error
         return self._programs[key]
 
     def _build(self, source: str, options: list[str]) -> cl.Program:

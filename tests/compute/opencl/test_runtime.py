@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pyopencl as cl
 import pytest
@@ -41,6 +43,13 @@ def test_a_program_is_built_quietly_and_once(runtime, kernels, capfd):
     assert binary.stat().st_ino == written
     fresh = Runtime(runtime.device)
     assert fresh.program(FILES, DEFINES) is fresh.program(FILES, dict(DEFINES))
+
+
+def test_threads_get_one_and_the_same_program(runtime, kernels):
+    fresh = Runtime(runtime.device)
+    with ThreadPoolExecutor(4) as pool:
+        programs = list(pool.map(fresh.program, [FILES] * 4, [DEFINES] * 4))
+    assert all(program is programs[0] for program in programs)
 
 
 def test_other_defines_or_sources_are_built_anew(runtime, kernels):
