@@ -33,7 +33,7 @@ def spare_cores(most: int = 3) -> int:
 
 
 class Workers:
-    """So many processes, until the `with` block ends. A call must have no effects: it may run elsewhere, or twice."""
+    """So many processes, killed after the `with` block. A call must have no effects: it may run elsewhere, or twice."""
 
     def __init__(self, count: int) -> None:
         self.processes = list(_started(count))
@@ -41,7 +41,7 @@ class Workers:
         self.idle: SimpleQueue[Popen] = SimpleQueue()
         for process in self.processes:
             self.idle.put(process)
-        self.ending = Thread(target=self._reap)  # a process that has used a GPU takes a while to go
+        self._reaper = Thread(target=self._reap)
 
     def __enter__(self) -> Self:
         return self
@@ -50,9 +50,13 @@ class Workers:
         for process in self.processes:
             process.kill()  # before the wait for their threads
         self.threads.shutdown(cancel_futures=True)
-        self.ending.start()
+        self._reaper.start()
         if failed:
-            self.ending.join()
+            self.wait()
+
+    def wait(self) -> None:
+        """After the block, until the processes have gone. One that has used a GPU takes a while."""
+        self._reaper.join()
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Like `map`, but the first calls begin at once, and the caller may do other work until it wants them."""

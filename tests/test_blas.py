@@ -18,6 +18,7 @@ def test_callers_in_several_threads_each_get_one_and_leave_the_count_as_it_was()
         return threads()
 
     before = threads()
+    after(0)  # the first call finds the libraries, which would upset the order of the others
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(after, [0.02, 0.06])) == [{1}, {1}]
     assert threads() == before

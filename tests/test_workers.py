@@ -1,10 +1,11 @@
 import os
 import subprocess
 import sys
-import threading
 import time
+from contextlib import suppress
 from functools import partial
 from itertools import chain, takewhile
+from threading import Event
 
 import pytest
 
@@ -27,13 +28,12 @@ SQUARE = partial(square, os.getpid())
 
 @pytest.fixture(autouse=True)
 def no_worker_is_left(monkeypatch):
-    started, start = [], workers.Popen
-    monkeypatch.setattr(workers, "Popen", lambda *given, **named: started.append(start(*given, **named)) or started[-1])
+    pools = []
+    monkeypatch.setattr(workers.Workers, "__enter__", lambda pool: pools.append(pool) or pool)
     yield
-    for thread in threading.enumerate():
-        if thread.name.endswith("(_reap)"):
-            thread.join()
-    assert all(worker.returncode is not None for worker in started)
+    for pool in pools:
+        pool.wait()
+        assert all(worker.returncode is not None for worker in pool.processes)
 
 
 def once_a_worker_answers(numbers):
@@ -76,6 +76,18 @@ def test_without_a_worker_the_calls_are_made_here(monkeypatch, tmp_path, fault):
 def test_leaving_early_ends_the_workers():
     with workers.Workers(2) as pool:
         assert next(pool.map(SQUARE, [2] * 1000))[0] == 4
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_only_a_failure_waits_for_the_workers_to_go(monkeypatch, fails):
+    reap, may_reap = workers.Workers._reap, Event()
+    monkeypatch.setattr(workers.Workers, "_reap", lambda pool: [may_reap.wait(0.2 if fails else 60), reap(pool)])
+    with suppress(ValueError), workers.Workers(1) as pool:
+        if fails:
+            raise ValueError
+    gone = pool.processes[0].returncode is not None
+    may_reap.set()
+    assert gone == fails
 
 
 def test_calls_begin_before_their_results_are_asked_for(tmp_path):

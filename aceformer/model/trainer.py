@@ -70,11 +70,12 @@ def fit(
 
     trainer = Trainer(dataset, base, progress)
     run = saved or trainer.start
-    while not trainer.is_finished(run.record):
-        run = trainer.run_epoch(run)
-        if checkpoint:
-            run.write(checkpoint, stamp)
-    record = replace(trainer.confirmed(run), notes=notes)
+    with trainer.host:
+        while not trainer.is_finished(run.record):
+            run = trainer.run_epoch(run)
+            if checkpoint:
+                run.write(checkpoint, stamp)
+        record = replace(trainer.confirmed(run), notes=notes)
     profile = None if dataset.pooled else dataset.sampler.profile.trusting(Trust(*record.factors))
     return Model(settings, run.best, record, last_time, instruments[0].extras, profile)
 
@@ -154,7 +155,8 @@ class Trainer:
             return Validation.of(dataset, every[length]).judge(output, self.shares[length], self.once)
 
         self.validations.clear()
-        self.engine = self._new_engine()  # without the memory of training
+        del self.engine  # with the memory that training took
+        self.engine = self._new_engine()
         self.engine.load(State.fresh(run.best))
         for done, (length, picks) in enumerate(every.items()):
             output = np.empty((len(picks), head.ROWS, self.settings.shape.steps), np.float32)
@@ -176,9 +178,10 @@ class Trainer:
         return engine
 
     def _picks(self, epoch: int) -> np.ndarray:
-        """And begin to draw the next epoch's."""
-        for own in range(epoch + (epoch in self.draws), min(epoch + 2, self.epochs)):
-            self.draws[own] = self.host.submit(self.dataset.draw, np.random.default_rng([self.settings.seed, own]))
+        """An epoch's picks. The next epoch's are drawn while it runs."""
+        for own in (epoch, epoch + 1):
+            if own < self.epochs and own not in self.draws:
+                self.draws[own] = self.host.submit(self.dataset.draw, np.random.default_rng([self.settings.seed, own]))
         return self.draws.pop(epoch).result()
 
     def _is_clear(self, judged: dict[int, Judgement]) -> bool:

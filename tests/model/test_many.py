@@ -1,6 +1,7 @@
 """Training one model on many instruments."""
 
 import json
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -138,12 +139,22 @@ def test_weights_chosen_on_a_sample_are_confirmed_on_all_the_windows(general, de
     monkeypatch.setattr(trainer, "VALIDATION_BYTES", 4 * general.network().sample_size * 3 * 20)
     sampled = Trainer(Dataset(BARS, SETTINGS, device, silent), None, silent)
     assert max(len(own.losses) for own in sampled.first.values()) <= 20
-    kept = replace(sampled.start, best=general.weights, record=general.training)
+    kept = replace(sampled.start, best=general.weights, record=replace(general.training, factors=[], timeframes={}))
     confirmed = sampled.confirmed(kept)
 
     monkeypatch.undo()
     whole = Trainer(Dataset(BARS, SETTINGS, device, silent), None, silent)
     assert confirmed == trainer._trusting(general.training, whole._validate(general.weights, whole.once))
+
+
+def test_confirming_frees_the_memory_of_training_first(general, device, monkeypatch):
+    monkeypatch.setattr(trainer, "VALIDATION_BYTES", 4 * general.network().sample_size * 3 * 20)
+    sampled = Trainer(Dataset(BARS, SETTINGS, device, silent), None, silent)
+    kept = replace(sampled.run_epoch(sampled.start), record=general.training)
+    trained, make, alive = weakref.ref(sampled.engine), sampled._new_engine, []
+    monkeypatch.setattr(sampled, "_new_engine", lambda: alive.append(trained() is not None) or make())
+    sampled.confirmed(kept)
+    assert alive == [False]
 
 
 def test_a_shared_direction_is_learnt_and_serves_an_unseen_instrument(general):

@@ -109,7 +109,7 @@ def _run_here(
             for seeds in own:
                 take(seeds, shown(seeds))
         if left:
-            workers.ending.join()  # to have their memory
+            workers.wait()  # to have their memory
     for seeds in _by_fold(left.values()):
         take(seeds, shown(seeds), alone=True)
 
