@@ -24,13 +24,15 @@ from time import perf_counter, time
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
+from benchmarks.timing import ROUNDS
+
 PRETRAINING = (
     "--from-scratch --holdout 0 --horizon 24 --validation 0.2 --epochs 12 --batch-size 1024 --learning-rate 0.005 "
     "--weight-decay 0.1 --dropout 0 --augment 0.25"
 )
 SAMPLE = Path(__file__).parents[1] / "data" / "GBPUSD_H1.csv"
 BARE_SECONDS = 1
-ROUNDS = 3
+LONG_ROUNDS = 3
 PENDING = 2000  # launches whose times are not yet read: they will long have ended
 
 
@@ -38,7 +40,7 @@ def walk_forward(arguments: list[str], folder: Path) -> None:
     out = ["--out", str(folder / "out")]
     _seconds("walk-forward", str(SAMPLE), "--folds", "1", "--seeds", "1", "--epochs", "1", *out)  # fills the caches
     if _is_on_gpu():  # where other processes launch most of the kernels
-        print(f"{median(_seconds('walk-forward', *arguments, *out) for _ in range(ROUNDS)):.1f} s")
+        print(f"{median(_seconds('walk-forward', *arguments, *out) for _ in range(LONG_ROUNDS)):.1f} s")
         return
     found = _watched(folder, "walk-forward", *arguments, *out)
     busy = sum(found["kernels"].values())

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,9 @@ from aceformer.workflows.subjects import Models
 from aceformer.workflows.tables import forecast_table
 
 MANY_SYMBOLS = 150  # so many are worth the start of other processes to fit them
+AT_ONCE = 4  # symbols in a call to one, which idles between calls
+
+Fitted = tuple[Model, Features] | AceformerError
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,10 @@ def predict(
     engines: dict[tuple[str, ...], Engine] = {}  # by the network's extras: to make one takes longer than to forecast
     loaded: dict[tuple[str, ...], Sequence[float]] = {}  # the factors in each one's weights
     with Workers(spare_cores() * (len(instruments) >= MANY_SYMBOLS)) as workers:
-        fits = workers.map(partial(_fitted, models), instruments.items())
-        for done, ((symbol, bars), found) in enumerate(zip(instruments.items(), fits, strict=True)):
+        items = list(instruments.items())
+        groups = (items[first : first + AT_ONCE] for first in range(0, len(items), AT_ONCE))
+        fits = chain.from_iterable(workers.map(partial(_all_fitted, models), groups))
+        for done, ((symbol, bars), found) in enumerate(zip(items, fits, strict=True)):
             progress(done / len(instruments))
             if isinstance(found, AceformerError):
                 errors[symbol] = found
@@ -71,9 +77,12 @@ def prediction_table(predictions: Mapping[str, Prediction], symbols: bool) -> pd
     return pd.concat(tables, ignore_index=True)
 
 
-def _fitted(models: Models, instrument: tuple[str, Bars]) -> tuple[Model, Features] | AceformerError:
+def _all_fitted(models: Models, instruments: Sequence[tuple[str, Bars]]) -> list[Fitted]:
     """All that needs no device, so that another process can do it."""
-    symbol, bars = instrument
+    return [_fitted(models, symbol, bars) for symbol, bars in instruments]
+
+
+def _fitted(models: Models, symbol: str, bars: Bars) -> Fitted:
     try:
         forecaster = Forecaster.fitted(models.of(symbol), bars, len(bars), Device(None))
     except AceformerError as error:

@@ -16,7 +16,7 @@ def files(tmp_path, monkeypatch):
     frames = [market(900, seed).drop(columns="mood") for seed in (0, 1)]
     frames[0].to_csv(one)
     pd.concat(frames, keys=["A", "B"], names=["symbol", "time"]).reset_index().to_parquet(table)
-    for name, value in {"SAMPLE": one, "ROUNDS": 1}.items():
+    for name, value in {"SAMPLE": one, "ROUNDS": 1, "LONG_ROUNDS": 1}.items():
         monkeypatch.setattr(commands, name, value)
     return str(one), str(table)
 
