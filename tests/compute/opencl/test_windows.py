@@ -106,7 +106,7 @@ def test_only_the_target_reads_a_bar_after_the_origin(device):
     usual = named_views(dataset.network.inputs, made(dataset, picks))
     other = Dataset([bars_from_frame(scrambled_after(frame, picks["origin"][-1] + 1))], settings, device, silent)
     later = dataset.on_device.tables.buffers
-    for name in ("times", "rows"):  # the profile stays, and so do the rows up to the last origin
+    for name in later.keys() - {"seasons", "pauses"}:  # the profile stays, and so do the bars up to the last origin
         size = later[name].size // len(frame)
         theirs = windows.DeviceSamples(device.runtime, other.on_device.tables.buffers[name], (len(frame), size // 4))
         theirs.copy_to(later[name], *[picks["origin"][-1] + 1] * 2, len(frame) - picks["origin"][-1] - 1)
