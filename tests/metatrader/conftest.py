@@ -2,7 +2,8 @@ import sys
 
 import pytest
 
-from tests.metatrader.standin import Broker, StandIn, hourly_rates
+from tests.metatrader.broker import Broker, hourly_rates
+from tests.metatrader.standin import StandIn
 
 
 @pytest.fixture(params=[True, False], ids=["hedging", "netting"])

@@ -10,7 +10,9 @@ import pandas as pd
 
 from aceformer.cli.app import run
 from aceformer.metatrader.options import LiveOptions
-from tests.metatrader.standin import SECONDS, SYMBOL, C, Killed
+from tests.metatrader.broker import SECONDS, SYMBOL
+from tests.metatrader.definitions import C
+from tests.metatrader.standin import Killed
 
 FIRST = 400  # the first bar that is forecast from
 STRATEGY = """

@@ -9,7 +9,9 @@ from aceformer.metatrader.account import BrokerAccount
 from aceformer.metatrader.terminal import Terminal
 from aceformer.trading.costs import Costs
 from aceformer.trading.orders import Holding, Order
-from tests.metatrader.standin import SECONDS, SYMBOL, C, Killed
+from tests.metatrader.broker import SECONDS, SYMBOL
+from tests.metatrader.definitions import C
+from tests.metatrader.standin import Killed
 
 MAGIC = 7
 LONG = Order("open", "long", 1.0, 1.19, 1.21)

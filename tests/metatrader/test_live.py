@@ -11,8 +11,9 @@ import aceformer
 from aceformer.metatrader.options import LiveOptions
 from aceformer.metatrader.terminal import Terminal
 from aceformer.workflows.live import _claimed
+from tests.metatrader.broker import SECONDS, SYMBOL, hourly_rates
+from tests.metatrader.definitions import C
 from tests.metatrader.sessions import FIRST, Session, assert_same_trades, frame
-from tests.metatrader.standin import SECONDS, SYMBOL, C, hourly_rates
 from tests.model.series import QUICK
 
 pytestmark = pytest.mark.filterwarnings("ignore:Waiting for fresh prices", "ignore:Stopping closes nothing")

@@ -7,8 +7,8 @@ import pytest
 
 import aceformer
 from aceformer.policy.learning import FEWEST_ROWS
+from tests.metatrader.broker import Broker, hourly_rates
 from tests.metatrader.sessions import FIRST, Session, assert_same_trades, frame
-from tests.metatrader.standin import Broker, hourly_rates
 from tests.model.series import QUICK
 from tests.policy.markets import learnt
 

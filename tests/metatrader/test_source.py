@@ -7,7 +7,7 @@ import pytest
 from aceformer.errors import AceformerError
 from aceformer.metatrader.source import TerminalBars, terminal_timeframe
 from aceformer.metatrader.terminal import Terminal
-from tests.metatrader.standin import SECONDS, SYMBOL, hourly_rates
+from tests.metatrader.broker import SECONDS, SYMBOL, hourly_rates
 
 RATES = hourly_rates(900)
 

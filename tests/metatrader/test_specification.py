@@ -5,7 +5,7 @@ import pytest
 from aceformer.metatrader.specification import broker_costs, currency_rate
 from aceformer.trading.costs import Costs
 from aceformer.trading.tariff import Tariff
-from tests.metatrader.standin import SPECIFICATION
+from tests.metatrader.broker import SPECIFICATION
 
 # EURJPY at 160 on a dollar account, with a yen worth 1/150 of a dollar
 EURJPY = SPECIFICATION | {"point": 1e-3, "trade_tick_size": 1e-3, "trade_tick_value": 100 / 150, "bid": 160.0}

@@ -4,7 +4,8 @@ from datetime import datetime
 
 import pytest
 
-from tests.metatrader.standin import SYMBOL, C
+from tests.metatrader.broker import SYMBOL
+from tests.metatrader.definitions import C
 
 BUY = {"action": C.TRADE_ACTION_DEAL, "symbol": SYMBOL, "type": C.ORDER_TYPE_BUY, "volume": 1.0, "price": 1.2001}
 BUY |= {"type_filling": C.ORDER_FILLING_IOC}

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from aceformer.metatrader import codes
-from tests.metatrader import standin
+from tests.metatrader import definitions, standin
 
 pytestmark = pytest.mark.slow
 
@@ -38,7 +38,7 @@ def test_the_constants_are_the_wheel_s(constants):
     del ours["MASK_FOK"], ours["MASK_IOC"]
     timeframes = {f"TIMEFRAME_{name}": code for name, code in codes.TIMEFRAMES.items()}
     assert timeframes.keys() == {name for name in constants if name.startswith("TIMEFRAME_")}
-    for table in (ours, timeframes, standin.CONSTANTS):
+    for table in (ours, timeframes, definitions.CONSTANTS):
         assert table == {name: constants.get(name) for name in table}
 
 
@@ -58,10 +58,10 @@ def test_no_answer_that_leaves_the_outcome_open_counts_as_a_refusal(constants):
 def test_the_stand_in_s_functions_and_fields_are_in_the_wheel_s_library(wheel):
     library = wheel.read(next(name for name in wheel.namelist() if name.endswith(".pyd")))
     words = {word.decode() for word in re.findall(rb"(?<=\0)\w+(?=\0)", library)}
-    fields = {field for fields in standin.RECORDS.values() for field in fields.split()}
+    fields = {field for fields in definitions.RECORDS.values() for field in fields.split()}
     functions = {
         name for name, function in vars(standin.StandIn).items() if getattr(function, "__name__", "") == "guarded"
     }
     assert len(functions) > 10
-    assert not {*standin.RECORDS, *fields, *functions, *standin.RATES.names} - words
-    assert [key for key in standin.REQUEST if f'Invalid "{key}" argument'.encode() not in library] == []
+    assert not {*definitions.RECORDS, *fields, *functions, *definitions.RATES.names} - words
+    assert [key for key in definitions.REQUEST if f'Invalid "{key}" argument'.encode() not in library] == []
