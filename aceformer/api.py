@@ -15,6 +15,7 @@ from aceformer.arguments import check_arguments
 from aceformer.compute.device import DeviceReport, survey
 from aceformer.config.commands import (
     COMMANDS,
+    PRINTING,
     Comparing,
 )
 from aceformer.config.reading import ReadOptions
@@ -42,7 +43,7 @@ def command(function: Function) -> Function:
     signature = introspection.signature(function)
     *own, _ = signature.parameters.values()
     options = COMMANDS[function.__name__.replace("_", "-")].options
-    defaults = {name: each.default for name, each in options.items() if name not in (*signature.parameters, "json")}
+    defaults = {name: each.default for name, each in options.items() if name not in (*signature.parameters, *PRINTING)}
     keywords = defaults | dict.fromkeys(("costs", "policy", "reading", "config"))
     shown = [introspection.Parameter(name, own[0].KEYWORD_ONLY, default=value) for name, value in keywords.items()]
     function.__signature__ = signature.replace(parameters=own + shown)  # type: ignore[attr-defined]

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 from aceformer.cli.progress import progress_bar
@@ -19,7 +18,7 @@ from aceformer.workflows.live.status import Watcher
 
 SOME_JOBS_FAILED = 1
 UNFINISHED = 130  # a replay was stopped
-PRINTERS = {  # in report/terminal, imported when needed. Each takes the result, and --out or else --json
+PRINTERS = {  # in report/terminal, imported when needed. Each takes the result, and the `RunOptions`
     "train": "models.print_trained",
     "test": "verdict.print_assessment",
     "study-online": "live.print_outcome",
@@ -58,7 +57,7 @@ class TerminalConsole(Console):
         """Each printer shows its result's notices too, where they read best."""
         run, (module, name) = self.config[RunOptions], PRINTERS[self.command].split(".")
         printer = getattr(import_module(f"aceformer.report.terminal.{module}"), name)
-        printer(result, run.json if run.out is None else Path(run.out))
+        printer(result, run)
         if self.command == "walk-forward" and result.summary["failures"]:
             self.exit_code = SOME_JOBS_FAILED
         if self.command == "study-online" and result.state == "stopped" and not self.config[Following].follow:

@@ -38,9 +38,16 @@ class RunOptions(Options):
         None, "Trade the signal of a Python function of the past bars.", FUNCTION, conflict=SIGNAL
     )
     json: bool = option(False, "Print JSON.", FLAG)
+    verbose: bool = option(False, "Print the full text, in place of the short answer.", FLAG)
     device: str | int | None = option(
         None, "Where to compute.", text("auto|gpu|cpu|numpy|INDEX"), shown="ACEFORMER_DEVICE, or auto"
     )
+
+    @property
+    def path(self) -> Path:
+        """`out`, where the command has one. On the command line, those that always write have a usual one."""
+        assert self.out is not None
+        return Path(self.out)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -207,6 +214,7 @@ def _out_file(flag: str, help: str) -> Declared:
 
 
 FILES = Argument("DATA...", "Files of bars or ticks.", list[Path])
+PRINTING = ("json", "verbose")  # a program needs neither: it gets the whole result as a value
 MODEL_FILE, EXPERIENCE = Path("model.safetensors"), Path("runs/research")
 SHARED = Costs.declared() | Policy.declared() | ReadOptions.declared()  # which Python takes as those three objects
 MODEL = ModelChoice.declared("model", "pretrained", "horizon")
@@ -221,7 +229,7 @@ COMMANDS = {
             **_out_file("--model", "The model file to write."),
             **Holdout.declared(),
             **ModelChoice.declared("from_scratch", "base"),
-            **RunOptions.declared("resume", "device"),
+            **RunOptions.declared("resume", "verbose", "device"),
             **Settings.declared(),
             **ReadOptions.declared(),
         },
@@ -230,14 +238,14 @@ COMMANDS = {
     "test": Command(
         "Backtest a model or your own signal, on one symbol or a portfolio.",
         FILES,
-        RunOptions.declared("out", "start", "end", "device") | MODEL | TRADING,
+        RunOptions.declared("out", "start", "end", "verbose", "device") | MODEL | TRADING,
         {"out": Path("runs/test"), "model": MODEL_FILE},
     ),
     "study-online": Command(
         "Forecast, trade and learn bar by bar, on history or a live file.",
         FILES,
         {
-            **RunOptions.declared("out", "start", "end", "resume", "device"),
+            **RunOptions.declared("out", "start", "end", "resume", "verbose", "device"),
             **Following.declared(),
             **Learning.declared(),
             **MODEL,
@@ -249,7 +257,7 @@ COMMANDS = {
         "Forecast, trade and learn on a running MetaTrader 5 terminal.",
         Argument("SYMBOL", "As Market Watch writes it.", str),
         {
-            **RunOptions.declared("out", "resume", "device"),
+            **RunOptions.declared("out", "resume", "verbose", "device"),
             **LiveOptions.declared(),
             **Learning.declared(),
             **MODEL,
@@ -263,7 +271,7 @@ COMMANDS = {
     "predict": Command(
         "Forecast the bars after the last, of one symbol or many.",
         FILES,
-        RunOptions.declared("json", "device") | MODEL | ReadOptions.declared(),
+        RunOptions.declared("json", "verbose", "device") | MODEL | ReadOptions.declared(),
         {"model": MODEL_FILE},
     ),
     "risk": Command(
@@ -271,7 +279,7 @@ COMMANDS = {
         FILES,
         {
             **Question.declared(),
-            **RunOptions.declared("json", "device", "rates"),
+            **RunOptions.declared("json", "verbose", "device", "rates"),
             **MODEL,
             **Policy.declared("stop_odds", "target_odds", "risk", "leverage", "lot_step"),
             **Costs.declared(),
@@ -283,7 +291,7 @@ COMMANDS = {
         "Retrain and test over folds, seeds and symbols.",
         FILES,
         {
-            **RunOptions.declared("out", "start", "end", "resume", "device"),
+            **RunOptions.declared("out", "start", "end", "resume", "verbose", "device"),
             "start": replace(RunOptions.declared()["start"], shown="where --holdout begins"),
             **Scheme.declared(),
             **ModelChoice.declared("pretrained", "from_scratch", "base"),
@@ -296,7 +304,11 @@ COMMANDS = {
     "research": Command(
         "Collect trading experience for a policy, and review your own deals.",
         FILES,
-        RunOptions.declared("out", "device") | Reviewing.declared() | ResearchOptions.declared() | MODEL | MARKET,
+        RunOptions.declared("out", "verbose", "device")
+        | Reviewing.declared()
+        | ResearchOptions.declared()
+        | MODEL
+        | MARKET,
         {"out": EXPERIENCE, "model": MODEL_FILE, "review": True},
     ),
     "train-policy": Command(
@@ -306,7 +318,7 @@ COMMANDS = {
             **_out_file("--policy", "The policy file to write."),
             **TrainPolicyOptions.declared(),
             **ModelChoice.declared("model", "pretrained"),
-            **RunOptions.declared("device"),
+            **RunOptions.declared("verbose", "device"),
             **MARKET,
         },
         {"out": Path("policy.safetensors"), "experience": EXPERIENCE},
@@ -314,7 +326,7 @@ COMMANDS = {
     "compare": Command(
         "Set finished runs side by side, and say whether one is better.",
         Argument("DIR...", "The --out folders of finished runs.", list[Path]),
-        Comparing.declared() | RunOptions.declared("json"),
+        Comparing.declared() | RunOptions.declared("json", "verbose"),
         takes_config=False,
     ),
     "denoise": Command(
@@ -331,7 +343,7 @@ COMMANDS = {
     "inspect": Command(
         "Show what was read from a file: columns, time frame, span, gaps and cleaning. Or describe a model or policy.",
         Argument("DATA", "A file of bars or ticks, a model or a policy.", Path, optional=True),
-        ModelChoice.declared("pretrained") | RunOptions.declared("json") | ReadOptions.declared(),
+        ModelChoice.declared("pretrained") | RunOptions.declared("json", "verbose") | ReadOptions.declared(),
         takes_config=False,
     ),
     "devices": Command(

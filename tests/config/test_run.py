@@ -40,7 +40,7 @@ def test_help_and_python_list_every_option(name, capsys):
     assert [own for own, each in options.items() if (each.flag in shown) == each.python_only] == []
     if COMMANDS[name].takes_config:
         keywords = inspect.signature(getattr(aceformer, name.replace("-", "_"))).parameters
-        assert options.keys() - keywords.keys() <= {"json"}
+        assert options.keys() - keywords.keys() <= {"json", "verbose"}
 
 
 @pytest.mark.parametrize(

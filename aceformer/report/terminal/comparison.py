@@ -9,21 +9,20 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from aceformer.config.commands import RunOptions
 from aceformer.report.comparison import LEGEND, TOPICS, tables
-from aceformer.report.terminal.plain import note, print_json
-from aceformer.report.terminal.text import WIDEST
+from aceformer.report.terminal.plain import WIDEST, print_json, print_warnings
 from aceformer.workflows.result import Comparison
 
 LABEL_WIDTH, RUN_WIDTH = 24, 18  # characters
 
 
-def print_comparison(result: Comparison, as_json: bool) -> None:
-    if as_json:
+def print_comparison(result: Comparison, run: RunOptions) -> None:
+    if run.json:
         print_json(result.summary)
     else:
         _print_side_by_side(result.summary)
-    for warning in result.summary["warnings"]:
-        note(f"Warning: {warning}")
+    print_warnings(result.summary["warnings"])
 
 
 def _print_side_by_side(summary: Mapping[str, Any]) -> None:

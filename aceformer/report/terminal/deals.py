@@ -6,7 +6,8 @@ from rich.console import Console
 from typer import echo
 
 from aceformer.report import deals
-from aceformer.report.terminal.text import paragraph, print_table, print_terms, print_warnings
+from aceformer.report.terminal.plain import print_warnings
+from aceformer.report.terminal.text import paragraph, print_table, print_terms
 from aceformer.workflows.deals import DealsReview
 
 

@@ -6,11 +6,12 @@ from dataclasses import asdict
 from typer import echo
 
 from aceformer.compute.device import DeviceReport, how_to_get_a_device
+from aceformer.config.commands import RunOptions
 from aceformer.report.terminal.plain import note, print_json
 
 
-def print_devices(reports: Sequence[DeviceReport], as_json: bool = False) -> None:
-    if as_json:
+def print_devices(reports: Sequence[DeviceReport], run: RunOptions) -> None:
+    if run.json:
         print_json([asdict(report) for report in reports])
     else:
         for report in reports:

@@ -6,6 +6,7 @@ from typing import Any
 
 from typer import echo
 
+from aceformer.config.commands import RunOptions
 from aceformer.market.timeframe import length_name
 from aceformer.model.model import PRETRAINED, SHIPPED, Model
 from aceformer.report.notices import say
@@ -19,20 +20,20 @@ from aceformer.workflows.inspect import Inspected, Survey
 VOLUMES = {"volume": "real volume", "tick_volume": "tick volume", None: "none that is complete enough to use"}
 
 
-def print_inspected(found: Inspected, as_json: bool = False) -> None:
+def print_inspected(found: Inspected, run: RunOptions) -> None:
     match found:
-        case Model() if as_json:
+        case Model() if run.json:
             print_json(_model_facts(found))
         case Model():
             _print_labelled(model_lines(found))
             if text := _credits(found):
                 echo(f"\n{text}", nl=False)
-        case LearnedPolicy() if as_json:
+        case LearnedPolicy() if run.json:
             print_json(found.facts())
         case LearnedPolicy():
             _print_labelled(_policy_lines(found))
         case Survey():
-            if as_json:
+            if run.json:
                 print_json(_survey_facts(found))
             else:
                 _print_labelled(_survey_lines(found))

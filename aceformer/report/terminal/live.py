@@ -1,9 +1,8 @@
 """What `study-online` and `live` print: a line for each signal, and how the run ended."""
 
-from pathlib import Path
-
 from typer import echo
 
+from aceformer.config.commands import RunOptions
 from aceformer.report.terminal.plain import note
 from aceformer.workflows.live.runner import RunEnd
 from aceformer.workflows.live.signals import Signal
@@ -28,7 +27,7 @@ def print_signal(signal: Signal) -> None:
     echo(signal_line(signal))
 
 
-def print_outcome(outcome: RunEnd, out: Path) -> None:
+def print_outcome(outcome: RunEnd, run: RunOptions) -> None:
     from aceformer.report.terminal.verdict import print_assessment  # rich is not to delay the first signal
 
     if outcome.state is RunState.STOPPED:
@@ -36,4 +35,4 @@ def print_outcome(outcome: RunEnd, out: Path) -> None:
     if outcome.result is None:
         note("No bar has been forecast, so there is no report.")
         return
-    print_assessment(outcome.result, out)
+    print_assessment(outcome.result, run)

@@ -1,17 +1,17 @@
 """A model in words: what `train` prints, and what `inspect` shows of a model file."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from typer import echo
 
+from aceformer.config.commands import RunOptions
 from aceformer.model.model import Model, Training
 from aceformer.report.notices import say
 from aceformer.report.terminal.plain import print_notices
 from aceformer.workflows.train import Trained
 
 
-def print_trained(result: Trained, file: Path) -> None:
+def print_trained(result: Trained, run: RunOptions) -> None:
     model, training = result.model, result.model.training
     source = result.sources[0] if len(result.sources) == 1 else f"{training.instruments:,} instruments"
     echo(
@@ -21,7 +21,7 @@ def print_trained(result: Trained, file: Path) -> None:
     for line in (*map(say, model.notices), _outcome_line(training), *_trust_lines(model)):
         echo(line)
     print_notices(result.notices)
-    echo(f"Saved {file}")
+    echo(f"Saved {run.path}")
 
 
 def model_lines(model: Model) -> Iterator[tuple[str, str]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from rich.console import Console
 from typer import echo
 
+from aceformer.config.commands import RunOptions
 from aceformer.notices import Notice
 from aceformer.report import figures, policy
 from aceformer.report.figures import counted, number
@@ -18,11 +19,11 @@ from aceformer.workflows.research import Researched
 from aceformer.workflows.train_policy import training_notices
 
 
-def print_researched(result: Researched, folder: Path) -> None:
+def print_researched(result: Researched, run: RunOptions) -> None:
     if result.review:
-        print_review(result.review, folder, last=not result.experience)
+        print_review(result.review, run.path, last=not result.experience)
     if result.experience:
-        _print_experience(result.experience, folder, result.review.notices if result.review else ())
+        _print_experience(result.experience, run.path, result.review.notices if result.review else ())
 
 
 def _print_experience(experience: Experience, folder: Path, told: Collection[Notice] = ()) -> None:
@@ -44,7 +45,7 @@ def _print_experience(experience: Experience, folder: Path, told: Collection[Not
     echo(f"Experience, for train-policy: {folder}")
 
 
-def print_policy(learned: LearnedPolicy, file: Path) -> None:
+def print_policy(learned: LearnedPolicy, run: RunOptions) -> None:
     out, validation = Console(highlight=False), learned.validation
     paragraph(out, f"Learnt from the bars of {learned.first_time} on.")
     paragraph(
@@ -56,4 +57,4 @@ def print_policy(learned: LearnedPolicy, file: Path) -> None:
     colour = COLOURS["better" if validation["passed"] else "unproven"]
     paragraph(out, (policy.kept_line(learned.kept, validation), f"bold {colour}"))
     print_notices(training_notices(learned))
-    echo(f"Saved {file}")
+    echo(f"Saved {run.path}")

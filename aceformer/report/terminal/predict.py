@@ -2,6 +2,7 @@
 
 from typer import echo
 
+from aceformer.config.commands import RunOptions
 from aceformer.model.forecasts import QUANTILE_COLUMNS
 from aceformer.report.figures import last_bar_line, price_decimals
 from aceformer.report.tables import TARGET, iso_times, records
@@ -11,11 +12,11 @@ from aceformer.workflows.predict import Prediction, Predictions
 EXTREMES = ["low_q01", "low_q05", "low_q25", "low_q50", "high_q50", "high_q75", "high_q95", "high_q99"]
 
 
-def print_predictions(result: Predictions, as_json: bool = False) -> None:
+def print_predictions(result: Predictions, run: RunOptions) -> None:
     print_notices(result.notices)
     if not result.network_sets_range:
         note("Note: The range comes from the fitted seasonal volatility model, not from the transformer.")
-    if as_json:
+    if run.json:
         utc = [own.bars.utc for own in result.symbols.values() for _ in range(own.forecasts.horizon)]
         print_json(records(result.table().drop(columns=TARGET), utc))
     else:

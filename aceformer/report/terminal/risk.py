@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 from typer import echo
 
+from aceformer.config.commands import RunOptions
 from aceformer.market.instrument import decimals
 from aceformer.report.figures import (
     MISSING,
@@ -49,8 +50,8 @@ TERMS = (
 )
 
 
-def print_risks(risks: Risks, as_json: bool = False) -> None:
-    if as_json:
+def print_risks(risks: Risks, run: RunOptions) -> None:
+    if run.json:
         print_json(records(risks.table(), [own.utc for own in risks.symbols for _ in own.sides]))
     else:
         echo(_text(risks))

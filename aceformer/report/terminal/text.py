@@ -1,16 +1,16 @@
-"""Paragraphs, tables and warnings in the terminal. Names are printed as `Text`, never as markup."""
+"""Paragraphs and tables in the terminal. Names are printed as `Text`, never as markup."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from aceformer.report.terminal.plain import WIDEST
 from aceformer.report.terms import terms_in
 
 COLOURS = {"better": "green", "worse": "red", "unproven": "yellow"}
-WIDEST = 100  # columns of running text
 
 
 def paragraph(out: Console, *parts: str | tuple[str, str]) -> None:
@@ -36,9 +36,3 @@ def print_terms(out: Console) -> None:
     out.print(end="" if printed.endswith("\n\n") else "\n")
     for term in terms_in(printed):
         paragraph(out, (f"{term.name}: {term.meaning}.", "dim"))
-
-
-def print_warnings(warnings: Iterable[str]) -> None:
-    err = Console(stderr=True, highlight=False)
-    for warning in warnings:
-        err.print(Text.assemble(("Warning: ", "bold yellow"), warning), soft_wrap=True)

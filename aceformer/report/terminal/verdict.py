@@ -1,16 +1,16 @@
 """What `test`, `walk-forward` and `study-online` print at their end: the answer, the main figures and the warnings."""
 
 import textwrap
-from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
 from typer import echo
 
+from aceformer.config.commands import RunOptions
 from aceformer.report import accounts, answers, figures, policy, score_tables
 from aceformer.report.figures import LABELS, Figures
-from aceformer.report.terminal.plain import note
-from aceformer.report.terminal.text import COLOURS, WIDEST, paragraph, print_table, print_terms, print_warnings
+from aceformer.report.terminal.plain import WIDEST, note, print_warnings
+from aceformer.report.terminal.text import COLOURS, paragraph, print_table, print_terms
 from aceformer.report.verdict import RATINGS
 from aceformer.workflows.outputs import MODELS
 from aceformer.workflows.result import PAGE, Assessment, WalkForward
@@ -19,12 +19,12 @@ MAIN_FIGURES = ("net_profit", "total_return", "cagr", "sharpe", "max_drawdown", 
 END_ROWS = 5  # of a large portfolio, the best symbols and the worst
 
 
-def print_assessment(result: Assessment, folder: Path) -> None:
-    """The result, and where in `folder` its files are."""
+def print_assessment(result: Assessment, run: RunOptions) -> None:
+    """The result, and where its files are."""
     print_verdict(result.summary)
     if isinstance(result, WalkForward) and result.models:
-        echo(f"Trained up to the last bar, for --model: {folder / MODELS}")
-    echo(f"Report: {folder / PAGE}")
+        echo(f"Trained up to the last bar, for --model: {run.path / MODELS}")
+    echo(f"Report: {run.path / PAGE}")
     if failures := "".join(f"\n  {failure['message']}" for failure in result.summary.get("failures", ())):
         note(f"The report is incomplete. These failed, and --resume tries them again:{failures}")
 
