@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from aceformer.workflows.live.signals import Signal
     from aceformer.workflows.result import Assessment, Comparison, WalkForward
 
-AnyModel: TypeAlias = Model | Path | str | None  # or its file; None with `pretrained=True`
+AnyModel: TypeAlias = Model | Path | str | None  # or its file; None for the pretrained one
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 

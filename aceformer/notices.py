@@ -99,6 +99,7 @@ class Code(StrEnum):
     # Commands
     OPTIONS_LEFT_OUT = auto()
     DEVICE = auto()
+    MODEL = auto()
     FOLLOWING = auto()
     JOBS_RESUMABLE = auto()
     NO_SYMBOL_TABLE = auto()

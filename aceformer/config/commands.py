@@ -54,9 +54,11 @@ class RunOptions(Options):
 class ModelChoice(Options):
     """Which model forecasts, or which one training starts from. In Python, a `Model` may stand for its file."""
 
-    model: Any = option(None, "The model file, or a folder of them.", FILE, conflict=START)
-    pretrained: bool = option(False, "Use the shipped model, with no training.", FLAG, conflict=START)
-    horizon: int | None = option(None, "With --pretrained: bars ahead, up to 24.", WHOLE, shown="5")
+    model: Any = option(
+        None, "The model file, or a folder of them. If there is none, the pretrained.", FILE, conflict=START
+    )
+    pretrained: bool = option(False, "Use the shipped model, even beside one of your own.", FLAG, conflict=START)
+    horizon: int | None = option(None, "With the pretrained model: bars ahead, up to 24.", WHOLE, shown="5")
     from_scratch: bool = option(False, "Start from random weights, not the pretrained ones.", FLAG, conflict=START)
     base: Any = option(None, "Start from this model's weights.", FILE, conflict=START)
 

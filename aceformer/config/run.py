@@ -1,5 +1,6 @@
 """All the options of one run, and which value wins where several are given."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -32,10 +33,11 @@ class RunConfig:
 
     @classmethod
     def typed(cls, command: str, given: Values, file: Path | None = None) -> "RunConfig":
-        """From a command line."""
+        """From a command line. The usual model counts only if it is there."""
         own = COMMANDS[command]
         loaded = ConfigFile() if file is None else replace(ConfigFile.load(file, own.options), left_out=())
-        return cls(given, loaded, own.usual, {**SHARED, **own.options}).checked()
+        usual = {name: file for name, file in own.usual.items() if name != "model" or os.path.lexists(file)}
+        return cls(given, loaded, usual, {**SHARED, **own.options}).checked()
 
     @classmethod
     def called(

@@ -1,6 +1,7 @@
 """Bars: what every file becomes, and all that the rest of the program knows of it."""
 
 import math
+import time
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from aceformer.market.calendars import Calendar
+from aceformer.market.clock import from_clock
+from aceformer.market.timeframe import DAY, period_end
 from aceformer.notices import Code, Notice
 
 if TYPE_CHECKING:
@@ -63,6 +66,13 @@ class Unfinished:
         return float(self.table["close"].iloc[-1])
 
 
+class Age(NamedTuple):
+    """How long ago a bar closed."""
+
+    time: pd.Timedelta
+    exact: bool  # or else it is good to a day: the bar's clock, or the hour at which its market closed, is not known
+
+
 @dataclass(frozen=True)
 class Bars:
     """One instrument's bars, oldest first.
@@ -95,6 +105,13 @@ class Bars:
 
     def head(self, count: int) -> "Bars":
         return self.part(0, count)
+
+    def age(self, clock: str | None = None) -> Age:
+        """That of the last bar. `clock` is that of bars without offsets."""
+        end = period_end(np.array([self.table.index[-1].value]), self.timeframe.value)
+        end = from_clock(end, clock) if clock and not self.utc else end
+        exact = (self.utc or clock is not None) and self.timeframe.value < DAY
+        return Age(pd.Timedelta(max(time.time_ns() - int(end[0]), 0), "ns"), exact)
 
     def closed(self) -> "Bars":
         """Without the unfinished end, and with a notice that says so."""

@@ -28,6 +28,7 @@ COLUMNS = {
 }
 ROUNDING = 1e-8  # relative: more than a number loses in a CSV file. A loss is a small difference of two such prices
 LEARNT = {  # listed among a run's settings, though nobody sets them
+    "model",
     *("point_factor", "scale_factor"),
     *("online_updates", "online_restarts", "online_point_factor", "online_learner_leads"),
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from aceformer.errors import AceformerError, listed
-from aceformer.market.bars import Bars
+from aceformer.market.bars import Age, Bars
 from aceformer.notices import MOST_READ, Notice, by_symbol
 from aceformer.trading.currencies import account_currency, running_rate
 from aceformer.trading.terms import Terms
@@ -25,6 +25,9 @@ class Instruments:
     def as_traded(self) -> "Instruments":
         """At real prices, as an account's deals are."""
         return replace(self, bars={symbol: bars.as_traded() for symbol, bars in self.bars.items()})
+
+    def ages(self) -> dict[str, Age]:
+        return {symbol: bars.age(self.terms.of(symbol).clock) for symbol, bars in self.bars.items()}
 
     def rate(self, symbol: str) -> Callable[[Bar], float]:
         """What one unit of the symbol's prices is worth in the account's money, at each of its closes."""

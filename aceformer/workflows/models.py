@@ -13,7 +13,7 @@ from aceformer.config.reading import ReadOptions
 from aceformer.errors import AceformerError
 from aceformer.features.scaler import arrays
 from aceformer.features.seasons import expected_ends, fit_pauses
-from aceformer.market.bars import Bars, column_arrays
+from aceformer.market.bars import Age, Bars, column_arrays
 from aceformer.market.read.bars import NeedsTimeframeError
 from aceformer.market.read.columns import feature_name
 from aceformer.model import head
@@ -38,29 +38,41 @@ class Models:
     folder: Path | None = None
 
     @classmethod
-    def chosen(cls, model: Model | Path | str | None, pretrained: bool, horizon: int | None) -> "Models":
-        if isinstance(model, Path | str) and not (pretrained or Path(model).exists()):
+    def chosen(cls, model: Model | Path | str | None, horizon: int | None) -> "Models":
+        """Without a `model`, the pretrained one."""
+        if isinstance(model, Path | str) and not Path(model).exists():
             raise AceformerError(f"Cannot read the model file {model}: there is none. Give another, or --pretrained.")
         if not (isinstance(model, Path | str) and Path(model).is_dir()):
-            return cls(chosen_model(model, pretrained, horizon))
+            return cls(chosen_model(model, horizon))
         if not (files := sorted(Path(model).glob("*.safetensors"))):
             raise AceformerError(f"--model {model} is a folder without models. Give a model file.")
-        return cls(chosen_model(files[0], pretrained, horizon), Path(model))
+        return cls(chosen_model(files[0], horizon), Path(model))
 
     @property
     def horizon(self) -> int:
         return self.first.settings.shape.horizon
 
+    @property
+    def name(self) -> str:
+        """The file's or the folder's, or PRETRAINED."""
+        return str(self.folder or self.first.name)
+
     def of(self, symbol: str) -> Model:
         if self.folder is None:
             return self.first
-        return chosen_model(self.folder / model_file(symbol), False, self.horizon)
+        return chosen_model(self.folder / model_file(symbol), self.horizon)
 
 
-def chosen_model(model: Model | Path | str | None, pretrained: bool, horizon: int | None) -> Model:
+@dataclass(frozen=True)
+class Basis:
+    """What a forecast of the coming bars rests on."""
+
+    model: str  # `Models.name`
+    ages: dict[str, Age]  # of the last closed bars, by symbol
+
+
+def chosen_model(model: Model | Path | str | None, horizon: int | None) -> Model:
     check_arguments(chosen_model, locals())
-    if model is None and not pretrained:
-        raise AceformerError("There is no model. Give either a model or --pretrained (in Python, `pretrained=True`).")
     if model is None:
         return pretrained_model(horizon)
     return with_horizon(model if isinstance(model, Model) else Model.load(model), horizon)
@@ -69,7 +81,7 @@ def chosen_model(model: Model | Path | str | None, pretrained: bool, horizon: in
 def chosen_base(base: Model | Path | str | None, from_scratch: bool) -> Model | None:
     """What training should start from."""
     check_arguments(chosen_base, locals())
-    return None if from_scratch else chosen_model(base, base is None, None)
+    return None if from_scratch else chosen_model(base, None)
 
 
 def read_for(model: Model, read: Callable[[ReadOptions], Read], options: ReadOptions) -> Read:

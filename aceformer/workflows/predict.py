@@ -23,7 +23,7 @@ from aceformer.progress import Progress, silent
 from aceformer.report.notices import say
 from aceformer.report.tables import forecast_table
 from aceformer.workflows.instruments import reading_notices
-from aceformer.workflows.models import CalendarEnd, Models, mismatches, network_acts
+from aceformer.workflows.models import Basis, CalendarEnd, Models, mismatches, network_acts
 from aceformer.workflows.request import Request
 
 MANY_SYMBOLS = 150  # so many are worth the start of other processes to fit them
@@ -46,6 +46,7 @@ class Predictions:
     symbols: dict[str, Prediction]
     several: bool  # more than one symbol was given, though some may be left out
     notices: list[Notice]
+    basis: Basis
 
     @property
     def network_sets_range(self) -> bool:
@@ -65,9 +66,10 @@ def run(request: Request) -> Predictions:
     """`predict`."""
     request = request.changed(signal=None)
     models = request.models()
-    bars, device = request.read(models.first).bars, request.device()
+    instruments, device = request.read(models.first), request.device()
     with request.console.stage("Forecasting") as progress:
-        return predict(bars, models, device, progress)
+        found = predict(instruments.bars, models, device, progress)
+    return replace(found, basis=Basis(models.name, instruments.ages()))
 
 
 def predict(
@@ -105,7 +107,8 @@ def predict(
         notices.append(Notice(Code.SYMBOLS_LEFT_OUT, symbols=list(errors), error=str(next(iter(errors.values())))))
     notices += reading_notices(instruments)
     notices += by_symbol({symbol: _notices(own.model, instruments[symbol]) for symbol, own in predictions.items()})
-    return Predictions(predictions, len(instruments) > 1, notices)
+    basis = Basis(models.name, {symbol: bars.age() for symbol, bars in instruments.items()})
+    return Predictions(predictions, len(instruments) > 1, notices, basis)
 
 
 def _at_newest_price(closed: Prediction) -> Prediction:

@@ -86,7 +86,18 @@ class Request:
 
     def models(self) -> Models:
         choice = self.config[ModelChoice]
-        return Models.chosen(choice.model, choice.pretrained, choice.horizon)
+        return Models.chosen(choice.model, choice.horizon)
+
+    def announced_models(self, sends_orders: bool = False) -> Models:
+        """For a long run, which names its model at the start. Orders never rest on a model that nobody chose."""
+        choice = self.config[ModelChoice]
+        if sends_orders and choice.model is None and not choice.pretrained:
+            raise AceformerError(
+                "There is no model, and this run sends orders. Give --model, or --pretrained for the shipped one."
+            )
+        models = self.models()
+        self.console.note(Notice(Code.MODEL, name=models.name))
+        return models
 
     def device(self, choice: str | None = None) -> Device:
         """Open the chosen device, and name it."""

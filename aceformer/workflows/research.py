@@ -64,7 +64,7 @@ def run(request: Request) -> Researched:
     reviews = own.deals is not None and (own.review or own.review_only)
     if out:
         protect_folder(request.input_files(own.deals), out, [*FILES, *(DEALS_FILES if reviews else ())])
-    models = request.models()
+    models = request.announced_models()
     instruments, deals = read_with_deals(request.changed(learned=None).with_strategy(models.horizon), models.first)
     device, reviewed = request.device(), None
     if deals and reviews:

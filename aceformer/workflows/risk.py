@@ -31,7 +31,7 @@ from aceformer.trading.trader import Trader
 from aceformer.trading.types import SIDES
 from aceformer.workflows.caveats import early_end, unit_caveats
 from aceformer.workflows.instruments import Instruments
-from aceformer.workflows.models import Models
+from aceformer.workflows.models import Basis, Models
 from aceformer.workflows.predict import Prediction, predict
 from aceformer.workflows.request import Request
 
@@ -101,6 +101,7 @@ class Risks:
     cash: float
     currency: str | None
     notices: list[Notice]
+    basis: Basis
 
     def table(self) -> pd.DataFrame:
         """A row for each symbol and side."""
@@ -180,7 +181,7 @@ def assess_risk(
         caveats[symbol] = [*unit_caveats(listing, terms.of(symbol)), *_notices(bars, trader, outlook)]
         caveats[symbol] += early_end(market, symbol)
     notices += [*predictions.notices, *by_symbol(caveats)]
-    return Risks(symbols, models.horizon, terms.cash, market.currency, notices)
+    return Risks(symbols, models.horizon, terms.cash, market.currency, notices, Basis(models.name, instruments.ages()))
 
 
 def _with_wicks(prediction: Prediction) -> Forecasts:

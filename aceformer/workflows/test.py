@@ -75,6 +75,7 @@ def describe_run(forecaster: Forecaster, forecasts: Forecasts, period: Period, e
             "trained_until": model.last_time.isoformat(),
             "point_factor": factors[0],
             "scale_factor": factors[1],
+            "model": name,
             "pretrained": model.is_pretrained,
             "started_from": training.base,
         },

@@ -63,7 +63,7 @@ def experience_for(
     experience = experience if isinstance(experience, Experience) else Experience.load(experience)
     if pretrained or model is not None:
         horizon = experience.forecaster.horizon
-        chosen = chosen_model(model, pretrained, None)
+        chosen = chosen_model(model, None)
         chosen = chosen if chosen.profile or chosen.settings.shape.horizon < horizon else with_horizon(chosen, horizon)
         experience.forecaster.check_model(chosen, experience.name)
     return experience

@@ -126,8 +126,8 @@ def test_a_table_serves_a_pair_with_a_brokers_suffix_but_no_other_symbol():
     assert {name: next((table for table in tables if serves(table, name)), None) for name in served} == served
 
 
-def test_without_a_model_the_pretrained_one_is_suggested(command, capsys):
-    assert run(["risk", "EURUSD_H1.csv"]) == 2
+def test_for_a_missing_model_the_pretrained_one_is_suggested(command, capsys):
+    assert run(["risk", "EURUSD_H1.csv", "--model", "model.safetensors"]) == 2
     assert "model.safetensors: there is none. Give another, or --pretrained" in capsys.readouterr().err
 
 

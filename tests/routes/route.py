@@ -116,9 +116,7 @@ class Route(ABC):
 
     def start(self, seconds=200):
         """With --resume. Then the time passes that either route takes to trust a terminal."""
-        job = OnlineJob(
-            Models.chosen(self.model, False, None), open_device("numpy"), Learning(0.0), self.out, resume=True
-        )
+        job = OnlineJob(Models.chosen(self.model, None), open_device("numpy"), Learning(0.0), self.out, resume=True)
         choices = request.Request.of(
             "live", costs=Costs(**self.costs), policy=Policy(signal=lambda bars: self.side, **self.policy)
         )

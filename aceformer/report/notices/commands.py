@@ -9,6 +9,7 @@ SENTENCES: dict[Code, str | Callable[..., str]] = {
     Code.OPTIONS_LEFT_OUT: lambda config, options: (
         f"From {config}, Python takes the reading, cost and policy options. Left out: {', '.join(options)}."
     ),
+    Code.MODEL: "Model: {name}",
     Code.DEVICE: "Device: {name}",
     Code.FOLLOWING: "Following {file}. Ctrl-C stops and writes the report.",
     Code.JOBS_RESUMABLE: "The same command with --resume skips the finished jobs.",

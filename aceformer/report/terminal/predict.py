@@ -6,6 +6,7 @@ from aceformer.config.commands import RunOptions
 from aceformer.model.forecasts import QUANTILE_COLUMNS
 from aceformer.report.figures import last_bar_line, price_decimals
 from aceformer.report.tables import TARGET, iso_times, records
+from aceformer.report.terminal.basis import basis_line
 from aceformer.report.terminal.plain import note, print_json, print_notices
 from aceformer.workflows.predict import Prediction, Predictions
 
@@ -20,6 +21,7 @@ def print_predictions(result: Predictions, run: RunOptions) -> None:
         utc = [own.bars.utc for own in result.symbols.values() for _ in range(own.forecasts.horizon)]
         print_json(records(result.table().drop(columns=TARGET), utc))
     else:
+        echo(basis_line(result.basis))
         each = result.symbols.items()
         echo("\n\n".join(_text(symbol if result.several else own.bars.name, own) for symbol, own in each))
 

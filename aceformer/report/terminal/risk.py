@@ -20,6 +20,7 @@ from aceformer.report.figures import (
     when,
 )
 from aceformer.report.tables import records
+from aceformer.report.terminal.basis import basis_line
 from aceformer.report.terminal.plain import print_json, print_notices
 from aceformer.workflows.risk import Risks, SideRisk, SymbolRisk
 
@@ -68,14 +69,14 @@ def _text(risks: Risks) -> str:
     limits = [limit for name, limit in LIMITS.items() if name in binding]
     if many:
         blocks = [
-            _filled([f"{account} Each position is sized as if it were the only one."]),
+            _filled([f"{account} Each position is sized as if it were the only one.", basis_line(risks.basis)]),
             _many(risks),
             _filled(f"{mark}: {meaning}" for mark, meaning in limits),
             _filled(term.format(bars=bars, var=" (VaR)", es=" (ES)") for term in TERMS),
         ]
     else:
         blocks = [
-            _filled([_last_bar(first), account]),
+            _filled([_last_bar(first), account, basis_line(risks.basis)]),
             "\n".join(_aligned(_one(first, risks.cash), gap=4)),
             _filled(_remarks(first)),
             _filled(meaning for _, meaning in limits),

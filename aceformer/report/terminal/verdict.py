@@ -9,6 +9,7 @@ from typer import echo
 from aceformer.config.commands import RunOptions
 from aceformer.report import accounts, answers, figures, policy, score_tables
 from aceformer.report.figures import LABELS, Figures
+from aceformer.report.terminal.basis import model_line
 from aceformer.report.terminal.plain import WIDEST, note, print_warnings
 from aceformer.report.terminal.text import COLOURS, paragraph, print_table, print_terms
 from aceformer.report.verdict import RATINGS
@@ -42,7 +43,7 @@ def print_verdict(summary: Figures) -> None:
 
 
 def _print_test(out: Console, summary: Figures) -> None:
-    _print_answer(out, summary, figures.period_line(summary))
+    _print_answer(out, summary, figures.period_line(summary), model_line(summary["settings"].get("model")))
     _print_account(out, summary)
     _print_claims(out, summary["verdict"])
     if "symbols" not in summary and (line := score_tables.extremes_line(summary)):

@@ -62,7 +62,7 @@ def run(request: Request) -> RunEnd:
         raise AceformerError("--follow takes one file. Start a run for each, with an --out of its own.")
     if out:
         protect_folder(inputs, out, LIVE_FILES if following.follow else ONLINE_FILES, own=STATE)
-    models, device = request.models(), request.device()
+    models, device = request.announced_models(sends_orders=bool(following.account)), request.device()
     request = request.with_strategy(models.horizon, models.first)
     if not out:
         ready = choose_periods(request.read(models.first), models, options.start, options.end)

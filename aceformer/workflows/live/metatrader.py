@@ -36,7 +36,8 @@ def run(request: Request, symbol: str) -> RunEnd:
     if not request.out:
         raise AceformerError("`live` needs `out`, a folder for its checkpoint and its report.")
     protect_folder(request.input_files(), request.out, LIVE_FILES, own=STATE)
-    job = OnlineJob(request.models(), request.device(), learning, request.out, resume=request.run.resume)
+    models = request.announced_models(sends_orders=terminal.trade)
+    job = OnlineJob(models, request.device(), learning, request.out, resume=request.run.resume)
     request = request.with_strategy(job.models.horizon, job.models.first)
     with request.console.watching(live=True) as watcher:
         return run_live(job, terminal, request, watcher)

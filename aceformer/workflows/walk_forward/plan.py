@@ -45,7 +45,7 @@ def starting_model(
     if given := [name for name, value in settings.flat().items() if value != usual[name]]:
         option = given[0].replace("_", "-")
         raise AceformerError(f"--pretrained trains nothing, so --{option} has no effect. Leave out one of them.")
-    return chosen_model(None, True, settings.shape.horizon)
+    return chosen_model(None, settings.shape.horizon)
 
 
 def make_plan(
