@@ -1,6 +1,6 @@
 """A training step and a forecast, against the same network in PyTorch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -14,22 +14,21 @@ from aceformer.compute.reference.engine import inference_key, training_keys
 from aceformer.compute.reference.random import random_bits
 from aceformer.model.network import PAPER
 from benchmarks.timing import Contender, OwnProcess, against_best, interleaved, repeating
-from benchmarks.torch_network import TorchNetwork
+from benchmarks.torch_network import Inputs, TorchNetwork
 from benchmarks.torch_variants import VARIANTS, Variant, graphed, place_for, queued
-from benchmarks.workload import RATE, TRAINING_CASES, Workload, training
+from benchmarks.workload import FORECAST_CASES, RATE, SHIPPED, TRAINING_CASES, Workload, training
 
 
-def cases(device: Device) -> Iterator[dict]:
+def cases(device: Device, chosen: Collection[str] = (*TRAINING_CASES, *FORECAST_CASES)) -> Iterator[dict]:
     differences = check_twins(device)
-    for case, (shape, batch) in TRAINING_CASES.items():
-        work = Workload(shape, batch)
-        ours = training(work.engine(device), work.config)
-        times = contest(device, ours, partial(torch_training, case))
-        yield against_best(case, device.name, times) | differences
-    work = Workload(PAPER, 1)
-    engine, sample = work.engine(device), work.samples[:1]
-    times = contest(device, repeating(lambda: engine.infer(sample)), torch_forecast)
-    yield against_best("forecast", device.name, times)
+    for case in chosen:
+        if case in TRAINING_CASES:
+            work = Workload(*TRAINING_CASES[case])
+            ours, peer = training(work.engine(device), work.config), partial(torch_training, case)
+        else:
+            work = Workload(FORECAST_CASES[case], 1)
+            ours, peer = repeating(partial(work.engine(device).infer, work.samples[:1])), partial(torch_forecast, case)
+        yield against_best(case, device.name, contest(device, ours, peer)) | differences
 
 
 def contest(device: Device, ours: Contender, make: Callable[..., Contender]) -> dict[str, float]:
@@ -46,20 +45,18 @@ def contest(device: Device, ours: Contender, make: Callable[..., Contender]) -> 
 
 def check_twins(device: Device) -> dict[str, float]:
     """From the same weights and sampled keys, without dropout, both sides give the same outputs and gradients."""
-    work, place = Workload(replace(PAPER, dropout=0), 8), place_for(device)
-    work.config = replace(work.config, mixed_precision=False)
-    engine, batch = work.engine(device), np.arange(8)
-    output, gradient = engine.infer(work.samples[batch]), engine.gradient(batch)[1]
-    window, target = _positions_first(work.window[batch], place), _positions_first(work.target[batch], place)
-    differences = {"output_difference": 0.0, "gradient_difference": 0.0}
-    for variant in (Variant(fused_attention=True), Variant(fused_attention=False, hashed=True)):
-        network = TorchNetwork(work, variant).to(place)
-        their_output = network(window, _sampled(work, inference_key(0)[None], place)).detach().mT.cpu().numpy()
-        network.loss(window, target, _sampled(work, training_keys(0, 0, 8), place)).backward()
-        names = named_views(work.network.weights, gradient)
-        their_gradient = torch.cat([network.twin_of(name, gradient=True).flatten() for name in names]).cpu().numpy()
-        for name, ours, theirs in zip(differences, (output, gradient), (their_output, their_gradient), strict=True):
-            differences[name] = max(differences[name], float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)))
+    differences, place = {"output_difference": 0.0, "gradient_difference": 0.0}, place_for(device)
+    for work in (Workload(replace(PAPER, dropout=0), 8), Workload(SHIPPED, 8)):
+        work.config = replace(work.config, mixed_precision=False)
+        engine, batch, inputs = work.engine(device), np.arange(8), _inputs(work, work.samples[:8], place)
+        results = engine.infer(work.samples[batch]), engine.gradient(batch)[1]
+        for variant in (Variant(fused_attention=True), Variant(fused_attention=False, hashed=True)):
+            network = TorchNetwork(work, variant).to(place)
+            output = network(inputs, _sampled(work, inference_key(0)[None], place)).detach().mT
+            network.loss(inputs, torch.arange(8), _sampled(work, training_keys(0, 0, 8), place)).backward()
+            gradient = torch.cat([network.twin_of(name, gradient=True).flatten() for name in work.network.weights])
+            for name, ours, theirs in zip(differences, results, (output.cpu(), gradient.cpu()), strict=True):
+                differences[name] = max(differences[name], float(np.linalg.norm(ours - theirs.numpy()) / theirs.norm()))
     assert max(differences.values()) < 1e-4, f"the two networks differ: {differences}"
     return differences
 
@@ -70,32 +67,38 @@ def torch_training(case: str, variant: Variant, place: str, threads: int) -> Con
     network = TorchNetwork(work, variant).to(place)
     parameters, loss = list(network.parameters()), variant.compile(network.loss, place)
     optimiser = torch.optim.AdamW(parameters, RATE, fused=True, capturable=place == "cuda")
-    window, target = _positions_first(work.window, place), _positions_first(work.target, place)
+    samples = _inputs(work, work.samples, place)
 
     def step() -> None:
-        batch = torch.randint(len(window), (work.config.batch,), device=place)
+        batch = torch.randint(len(work.samples), (work.config.batch,), device=place)
         optimiser.zero_grad()
-        loss(window[batch], target[batch]).backward()
+        loss(samples, batch).backward()
         torch.nn.utils.clip_grad_norm_(parameters, work.config.clip, foreach=True)
         optimiser.step()
 
     return queued(step, place)
 
 
-def torch_forecast(variant: Variant, place: str, threads: int) -> Contender:
+def torch_forecast(case: str, variant: Variant, place: str, threads: int) -> Contender:
     torch.set_num_threads(threads)
-    work = Workload(PAPER, 1)
+    work = Workload(FORECAST_CASES[case], 1)
     network = variant.compile(TorchNetwork(work, variant).to(place).eval().requires_grad_(False), place)
-    sampled, array = _sampled(work, inference_key(0)[None], place), np.ascontiguousarray(work.window[:1].mT)
+    sampled, inputs = _sampled(work, inference_key(0)[None], place), _inputs(work, work.samples[:1], "cpu")
     if place == "cpu":
-        forecast = repeating(lambda: network(torch.from_numpy(array), sampled).numpy())
-        return torch.inference_mode()(forecast)
-    window = torch.empty(array.shape, pin_memory=True)
-    result = torch.empty(1, work.shape.horizon, 2, pin_memory=True)
-    replay = graphed(lambda: result.copy_(network(window.to(place, non_blocking=True), sampled), True), place)
+        return torch.inference_mode()(repeating(lambda: network(inputs, sampled).numpy()))
+    array = torch.cat([x.flatten() for x in inputs.values()]).numpy()
+    sample = torch.empty(array.shape, pin_memory=True)
+    result = torch.empty(1, work.shape.horizon, work.network.output.rows, pin_memory=True)
+
+    def forecast() -> None:
+        parts = sample.to(place, non_blocking=True).split([x.numel() for x in inputs.values()])
+        given = {name: part.view(inputs[name].shape) for name, part in zip(inputs, parts, strict=True)}
+        result.copy_(network(given, sampled), non_blocking=True)
+
+    replay = graphed(forecast, place)
 
     def on_gpu() -> np.ndarray:
-        window.numpy()[:] = array
+        sample.numpy()[:] = array
         replay()
         torch.cuda.synchronize()
         return result.numpy().copy()
@@ -103,8 +106,9 @@ def torch_forecast(variant: Variant, place: str, threads: int) -> Contender:
     return repeating(on_gpu)
 
 
-def _positions_first(array: np.ndarray, place: str) -> torch.Tensor:
-    return torch.from_numpy(array).mT.contiguous().to(place)
+def _inputs(work: Workload, samples: np.ndarray, place: str) -> Inputs:
+    views = named_views(work.network.inputs, samples)
+    return {name: torch.from_numpy(x).mT.contiguous().to(place) for name, x in views.items()}
 
 
 def _sampled(work: Workload, keys: np.ndarray, place: str) -> torch.Tensor:

@@ -1,4 +1,4 @@
-"""Where a training step's time goes: `python -m benchmarks.profile [--device D] [--case C]`.
+"""Where a training step's time goes: `python -m benchmarks.profile [--device D] [--case C] [--avx2]`.
 
 The network's operations share one launch, so an instruction's time is what it adds to the tape cut off before it.
 """
@@ -16,6 +16,7 @@ from aceformer.compute.opencl.engine import OpenCLEngine
 from aceformer.compute.opencl.launches import multiply_adds
 from aceformer.compute.opencl.player import Player
 from aceformer.compute.opencl.runtime import Launch
+from benchmarks.avx2 import open_held_to_avx2
 from benchmarks.workload import TRAINING_CASES, Workload, training
 
 CEILING_SOURCE = """
@@ -64,8 +65,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device")
     parser.add_argument("--case", choices=TRAINING_CASES, default="train-step")
+    parser.add_argument("--avx2", action="store_true", help="on a CPU with AVX-512")
     options = parser.parse_args()
-    device, work = open_device(options.device), Workload(*TRAINING_CASES[options.case])
+    device = (open_held_to_avx2 if options.avx2 else open_device)(options.device)
+    work = Workload(*TRAINING_CASES[options.case])
     engine = work.engine(device)
     assert isinstance(engine, OpenCLEngine), "the profile needs an OpenCL device"
     training(engine, work.config)(2)

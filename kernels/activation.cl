@@ -38,7 +38,7 @@ INLINE wide activation(int kind, wide x, wide *slope) {
 OPERATION activate(Team *team, In x, Out y, Out slopes, Choice kind, uint stream, uint threshold) {
     Dropout dropout = open_dropout(team, stream, threshold);
     FOR_EACH(team, row, x.rows, at, x.length, WIDE) {
-        wide slope, value = activation(kind, WIDE_AT(x, row, at), &slope), factor = kept(dropout, row * x.length + at);
+        wide slope, value = activation(kind, WIDE_AT(x, row, at), &slope), factor = kept(dropout, row, at, x.length);
         WIDE_AT(y, row, at) = value * factor;
         if (slopes.rows) WIDE_AT(slopes, row, at) = slope * factor;
     }

@@ -52,6 +52,6 @@ OPERATION norm_backward(Team *team, In dy, In normal, In gain, In moments, In me
         wide g = WIDE_AT(dy, row, at) * AT(gain, 0, row);
         g = (g - WIDE_AT(means, 0, at) - WIDE_AT(normal, row, at) * WIDE_AT(means, 1, at)) * WIDE_AT(moments, 1, at);
         deposit(dx, row, at, g);
-        if (dbranch.rows) deposit(dbranch, row, at, g * kept(dropout, row * dy.length + at));
+        if (dbranch.rows) deposit(dbranch, row, at, g * kept(dropout, row, at, dy.length));
     }
 }

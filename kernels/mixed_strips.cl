@@ -158,8 +158,8 @@ INLINE Block within_strip(Block x, Strip strip, int length) {
 }
 
 INLINE Block kept_in_block(Dropout dropout, Strip strip, int block, int length) {
-    int first = (8 * block + 2 * strip.t) * length + strip.at;
-    return kept_among(dropout, first + (int4)(0, 1, length, length + 1));
+    int first = element_number(dropout, 8 * block + 2 * strip.t, strip.at, length), below = dropout.skipped + length;
+    return kept_among(dropout, first + (int4)(0, 1, below, below + 1));
 }
 
 // A stash has a row for each strip, and 64 words for each block: [8 pairs of positions][8 features].

@@ -22,7 +22,7 @@ INLINE wide finish_operand(Product p, int row, int at) {
 
 // `kind` is p's, for a caller to make a constant.
 INLINE wide finished(Product p, int kind, int row, int at, wide x, wide operand, wide *slope) {
-    wide factor = kept(p.dropout, row * p.y.length + at);
+    wide factor = kept(p.dropout, row, at, p.y.length);
     x = activation(kind, x, slope) * factor;
     *slope *= factor;
     return p.factor.rows ? x * operand : x + operand;

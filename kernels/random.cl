@@ -11,11 +11,18 @@ INLINE uint random_bits(uint key, uint counter) { return draw(open_stream(key), 
 typedef struct {
     uint stream, threshold;
     float scale;
+    int skipped;  // it draws as if each row began with so many more positions
 } Dropout;
 
+// `stream` holds the stream's number in its low half, and `skipped` in its high half.
 INLINE Dropout open_dropout(Team *team, uint stream, uint threshold) {
-    if (!threshold) return (Dropout){0, 0, 1};
-    return (Dropout){open_stream(random_bits(team->key, stream)), threshold, reciprocal(1 - threshold * 0x1p-32f)};
+    if (!threshold) return (Dropout){0, 0, 1, 0};
+    float scale = reciprocal(1 - threshold * 0x1p-32f);
+    return (Dropout){open_stream(random_bits(team->key, stream & 0xFFFF)), threshold, scale, stream >> 16};
+}
+
+INLINE int element_number(Dropout dropout, int row, int at, int length) {
+    return row * (dropout.skipped + length) + dropout.skipped + at;
 }
 
 // 0 or 1 / (1 - rate), for the elements with these numbers. The backward pass draws the same factors again.
@@ -26,4 +33,6 @@ INLINE wide kept_among(Dropout dropout, wide_int numbers) {
     return bits >= dropout.threshold ? (wide)dropout.scale : (wide)0;
 }
 
-INLINE wide kept(Dropout dropout, int first) { return kept_among(dropout, WIDE_LANES + first); }
+INLINE wide kept(Dropout dropout, int row, int at, int length) {
+    return kept_among(dropout, WIDE_LANES + element_number(dropout, row, at, length));
+}

@@ -6,7 +6,8 @@ The functions of the same names in `reference` define what each operation comput
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from itertools import accumulate
 from typing import Any
 
@@ -15,6 +16,7 @@ import numpy as np
 ACTIVATIONS = ("gelu", "leaky-relu", "elu", "tanh", "sigmoid", "softplus")
 SOURCES = ("input", "weight", "constant")
 FIRST_DROPOUT_STREAM = 1000  # the random streams below it are for `importance`
+POSITIONWISE = {"linear": 1, "activate": 1, "add": 2, "layer_norm": 1, "attention": 1}  # in so many first inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,13 @@ class Tensor:
     def size(self) -> int:
         return self.rows * self.length
 
+    @property
+    def positionwise_inputs(self) -> int:
+        """Of so many of its first inputs, each position of the result reads only the same position."""
+        if self.operation == "attention" and (self.inputs[3] or self.inputs[5]):  # `selected` and `visible`
+            return 0
+        return POSITIONWISE.get(self.operation, 0)
+
 
 class Graph:
     """Records operations in order. Set `output`, and `loss` to train."""
@@ -43,6 +52,7 @@ class Graph:
         self.tensors: list[Tensor] = []
         self.inputs: dict[str, Tensor] = {}
         self.weights: dict[str, Tensor] = {}
+        self.recorded = 0  # operations, as they were written. It numbers dropout's streams
 
     # Sources
 
@@ -99,6 +109,32 @@ class Graph:
     def tail(self, x: Tensor, count: int) -> Tensor:
         """The last `count` positions."""
         return self._record("tail", x.rows, count, x, count=count)
+
+    def pruned_tail(self, x: Tensor, count: int) -> Tensor:
+        """`tail`, where the operations before it no longer compute the positions that it leaves out.
+
+        The result is the same, under dropout too. Nothing else may read x, or the tensors that only x needed.
+        """
+        pruned: set[Tensor] = set()
+        needed_whole: set[Tensor | None] = set()
+        for tensor in reversed(self.needed_for(x)):
+            if narrowed := 0 if tensor in needed_whole else tensor.positionwise_inputs:
+                pruned.add(tensor)
+            needed_whole.update(tensor.inputs[narrowed:])
+        self.tensors = [tensor for tensor in self.tensors if tensor not in pruned]
+        self.recorded += 1
+
+        @cache
+        def end_of(y: Tensor) -> Tensor:
+            if y in pruned:
+                inputs = (*map(end_of, y.inputs[: y.positionwise_inputs]), *y.inputs[y.positionwise_inputs :])
+                skipped = {"skipped": y.settings["skipped"] + y.length - count} if "dropout" in y.settings else {}
+                self.tensors.append(replace(y, length=count, inputs=inputs, settings=y.settings | skipped))
+            else:
+                self.tensors.append(Tensor("tail", y.rows, count, (y,), {"count": count}, y.learns))
+            return self.tensors[-1]
+
+        return end_of(x)
 
     def join(self, x: Tensor, later: Tensor) -> Tensor:
         """x's positions, and then those of `later`."""
@@ -209,13 +245,15 @@ class Graph:
         return [tensor for tensor in self.tensors if tensor in needed]
 
     def _dropout(self, rate: float) -> dict[str, Any]:
-        return {"dropout": rate, "stream": FIRST_DROPOUT_STREAM + len(self.tensors)}
+        """It draws as if each row began with `skipped` more positions."""
+        return {"dropout": rate, "stream": FIRST_DROPOUT_STREAM + self.recorded, "skipped": 0}
 
     def _record(
         self, operation: str, rows: int, length: int, *inputs: Tensor | None, stops: bool = False, **settings: Any
     ) -> Tensor:
         learns = operation == "weight" or (not stops and any(x.learns for x in inputs if x))
         self.tensors.append(Tensor(operation, rows, length, inputs, settings, learns))
+        self.recorded += 1
         return self.tensors[-1]
 
 

@@ -29,7 +29,7 @@ class Encoder(Graph):
         for block in range(shape.blocks):
             name = f"block{block}"
             x = self.encode(name, x, self.self_attention(f"{name}.attention", x, shape.attention == "relative"))
-        x = self.tail(x, shape.steps)
+        x = self.pruned_tail(x, shape.steps)
         return self.recall(x, history_channels) if shape.history else x
 
     def distil(self, name: str, x: Tensor, stage: int) -> Tensor:

@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from aceformer.compute.device import Device
 from aceformer.compute.engine import State
+from aceformer.compute.graph import Graph
 from aceformer.compute.opencl import launches, player, training
 from aceformer.compute.opencl.tuning import Tuning
 from aceformer.config.model import Architecture
@@ -25,6 +27,7 @@ SHAPES = {
     "long": replace(TINY, window=520, feed_forward=70, sampling=5),
     "pretrained": Architecture(horizon=24, dropout=0),
     "padded": replace(TINY, padding=7),
+    "no-blocks": replace(TINY, blocks=0),
 }
 EXTRAS = {"odd": 2, "history": 1}
 
@@ -54,6 +57,23 @@ def test_network_matches_reference(device, name):
 @pytest.mark.parametrize("name", ["odd", "relative", "history"])
 def test_network_gradient_matches_finite_differences(device, name):
     twins(device, name, batch=2).assert_gradient_is_the_slope()
+
+
+@pytest.mark.parametrize("name", ["tiny", "relative", "history", "no-blocks"])
+def test_pruning_changes_no_output_and_no_gradient(name, monkeypatch):
+    """Under dropout too, so a stored model goes on learning as it did."""
+    monkeypatch.setattr(Twins, "poison", lambda _: None)
+    pruned = twins(Device(None), name)
+    monkeypatch.setattr(Graph, "pruned_tail", Graph.tail)
+    whole = twins(Device(None), name)
+    assert_close(pruned.reference.infer(pruned.samples), whole.reference.infer(whole.samples), 1e-12, "output")
+    assert_close(*(each.reference.gradient(each.batch)[1] for each in (pruned, whole)), 1e-12, "gradient")
+
+
+def test_the_last_block_computes_only_the_positions_that_the_head_reads():
+    network = Network(SHAPES["pretrained"])
+    lengths = [x.length for x in network.tensors if x.operation in ("attention", "layer_norm")]
+    assert lengths == [84, 84, 84, 24, 24, 24]
 
 
 @pytest.mark.small

@@ -57,6 +57,9 @@ LAYERS = {
     "offset": lambda g, n: g.add(g.add(dense(g, g.x(3, n), 5), g.w(5, n)), g.w(5, n)),
     "convolution": convolution,
     "self_attention": lambda g, n: attention(g, g.x(24, n), heads=3),
+    "self_attention-pruned": lambda g, n: g.pruned_tail(
+        feed_forward(g, attention(g, g.x(16, n), heads=4), 37, "gelu", 0.2), 1 + n // 4
+    ),
     "self_attention-narrow": lambda g, n: attention(g, g.x(8, n), heads=8),
     "self_attention-all-selected": lambda g, n: attention(g, g.x(16, n), heads=4, count=n),
 }

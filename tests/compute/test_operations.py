@@ -78,6 +78,7 @@ OPERATIONS = {
     "max-pool": lambda g, n: g.max_pool(g.x(6, n)),
     "rows": split,
     "tail": lambda g, n: g.tail(g.x(3, n), min(n, 5)),
+    "pruned-tail": lambda g, n: g.pruned_tail(residual(g, n), min(n, 5)),
     "route": lambda g, n: g.route(g.x(15, n), g.x(5, n), 2),
     "relative-bias": lambda g, n: g.relative_bias(g.x(6, n), g.w(6, n), g.w(1, 6), g.w(1, 6), 3),
     "join": lambda g, n: g.join(g.x(3, n), g.x(3, 1 + n // 3)),

@@ -54,7 +54,7 @@ class Sifter:
     def __init__(self, runtime: Runtime, shape: tuple[int, int, int], seed: int, members: int, noise: float) -> None:
         count, channels, length = shape
         series = count * channels
-        lanes, group = (1, GPU_GROUP) if runtime.is_gpu else (max(4, runtime.device.native_vector_width_float), 1)
+        lanes, group = (1, GPU_GROUP) if runtime.is_gpu else (runtime.lanes, 1)
         items = ceil(series * 2 * members / (lanes * group)) * group
         capacity, by_knots = _capacity(length), runtime.is_gpu and length <= KNOT_CAPACITY
 

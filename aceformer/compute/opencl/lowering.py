@@ -55,14 +55,16 @@ def taps(tape: Tape, y: View, x: View) -> Passes:
     tape("taps_backward", y.grad, x.grad)
 
 
-def activate(tape: Tape, y: View, x: View, kind: str, dropout: float, stream: int) -> Passes:
+def activate(tape: Tape, y: View, x: View, kind: str, dropout: float, stream: int, skipped: int) -> Passes:
+    stream = dropout_stream(stream, skipped)
     slopes = tape.for_backward(x.rows, x.length)
     tape("activate", x, y, slopes, ACTIVATIONS.index(kind), stream, _threshold(tape, dropout))
     yield
     tape("activate_backward", y.grad, slopes, x.grad)
 
 
-def add(tape: Tape, y: View, x: View, branch: View, dropout: float, stream: int) -> Passes:
+def add(tape: Tape, y: View, x: View, branch: View, dropout: float, stream: int, skipped: int) -> Passes:
+    stream = dropout_stream(stream, skipped)
     tape("add", x, branch, y, stream, _threshold(tape, dropout))
     yield
     tape("add_backward", y.grad, x.grad, branch.grad, stream, _threshold(tape, dropout))
@@ -212,6 +214,12 @@ def policy_loss(tape: Tape, y: View, logits: View, rewards: View, actions: int, 
     tape("policy_loss", logits, rewards, y, slopes, actions, entropy)
     yield
     tape("expert_scale", slopes, y.grad, logits.grad)
+
+
+def dropout_stream(stream: int, skipped: int) -> int:
+    """Both in one word, for `open_dropout` of kernels/random.cl."""
+    assert max(stream, skipped) < 2**16
+    return skipped << 16 | stream
 
 
 def _threshold(tape: Tape, dropout: float) -> int | None:

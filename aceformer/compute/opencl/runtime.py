@@ -43,6 +43,7 @@ class Runtime:
         self.device = device
         self.name = name_of(device)
         self.is_gpu = bool(device.type & cl.device_type.GPU)  # picks each kernel's tuning; either is right anywhere
+        self.lanes = min(max(device.native_vector_width_float, 4), 16)  # floats in a CPU's vector
         with self.memory_errors():
             self.context = cl.Context([device])
             self.queue = cl.CommandQueue(self.context)  # in order

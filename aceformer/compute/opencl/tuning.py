@@ -22,7 +22,7 @@ class Tuning:
     def of(cls, runtime: Runtime) -> "Tuning":
         device, units = runtime.device, runtime.device.max_compute_units
         if not runtime.is_gpu:
-            return cls("cpu", wide=min(max(device.native_vector_width_float, 4), 16), group=1, groups=units)
+            return cls("cpu", wide=runtime.lanes, group=1, groups=units)
         if "cl_nv_device_attribute_query" in device.extensions and device.compute_capability_major_nv >= 8:
             product, group = "nvidia", 512  # at most 8 teams
         else:

@@ -39,14 +39,14 @@ def taps(x: Array) -> Result:
     return np.concatenate([_shift(x, -1), x, _shift(x, 1)], axis=1), backward
 
 
-def activate(x: Array, kind: str, dropout: float, keys: Array) -> Result:
+def activate(x: Array, kind: str, dropout: float, skipped: int, keys: Array) -> Result:
     y, slope = _value_and_slope(x, kind)
-    kept = _kept(x, dropout, keys)
+    kept = _kept(x, dropout, skipped, keys)
     return y * kept, lambda dy: (dy * slope * kept,)
 
 
-def add(x: Array, branch: Array, dropout: float, keys: Array) -> Result:
-    kept = _kept(x, dropout, keys)
+def add(x: Array, branch: Array, dropout: float, skipped: int, keys: Array) -> Result:
+    kept = _kept(x, dropout, skipped, keys)
     return x + branch * kept, lambda dy: (dy, dy * kept)
 
 
@@ -158,11 +158,12 @@ def _value_and_slope(x: Array, kind: str) -> tuple[Array, Array]:
     return (sigmoid, sigmoid * (1 - sigmoid)) if kind == "sigmoid" else (np.logaddexp(x, 0), sigmoid)
 
 
-def _kept(x: Array, rate: float, keys: Array) -> Array | float:
+def _kept(x: Array, rate: float, skipped: int, keys: Array) -> Array | float:
     """Dropout's factors: 0 or 1 / (1 - rate)."""
     if not rate:
         return 1.0
-    bits = random_bits(keys[:, None, None], np.arange(x[0].size).reshape(x[0].shape))
+    numbers = np.arange(x.shape[1] * (skipped + x.shape[2])).reshape(x.shape[1], -1)[:, skipped:]
+    bits = random_bits(keys[:, None, None], numbers)
     threshold = dropout_threshold(rate)
     return (bits >= threshold) / (1 - threshold / 2**32)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from aceformer.compute.graph import ACTIVATIONS
-from aceformer.compute.opencl.lowering import Passes
+from aceformer.compute.opencl.lowering import Passes, dropout_stream, tail
 from aceformer.compute.opencl.tape import Argument, Tape, View, round_up
 from aceformer.compute.reference.random import dropout_threshold
 
@@ -53,10 +53,12 @@ def feed_forward(
     shift: View,
     dropout: float,
     stream: int,
+    skipped: int,
     kind: str,
     hidden_stream: int,
 ) -> Passes:
     """With its residual sum and norm."""
+    stream, hidden_stream = dropout_stream(stream, skipped), dropout_stream(hidden_stream, skipped)
     rows, norm = round_up(hidden_weight.rows, HIDDEN_TURN), _Norm(tape, x, gain, shift, stream, dropout)
     hidden, slopes, dhidden, x_stash = (_stash(tape, count, x.length) for count in (rows, rows, rows, x.rows))
     first, second = (np.pad(w, ((0, rows - len(w)), (0, 0))) for w in (hidden_weight.places, weight.places.T))
@@ -83,18 +85,23 @@ def self_attention(
     shift: View,
     dropout: float,
     stream: int,
+    skipped: int,
     **attention: Any,
 ) -> Passes:
-    """With the projections before and after it, its residual sum and its norm."""
+    """With the projections before and after it, its residual sum and its norm. y leaves out `skipped` positions."""
+    whole = tape.new(x.rows, x.length) if skipped else y
+    ending = tail(tape, y, whole, y.length) if skipped else iter([None])
     blocks, norm = x.rows // 8, _Norm(tape, x, gain, shift, stream, dropout)
     x_stash, attended, qkv = (_stash(tape, count * x.rows, x.length) for count in (1, 1, 3))
     packed = _packed(tape, FORWARD, qkv_weight.places.T, blocks, blocks)
     tape("dense", x, packed, qkv_bias, qkv, x_stash, blocks, blocks, 1, FORWARD, 0, 1)
     passes = _attend(tape, attended, qkv, x.length, **attention)
     next(passes)
-    norm.forward(y, attended, _packed(tape, FORWARD, weight.places.T, blocks, blocks), bias, None)
+    norm.forward(whole, attended, _packed(tape, FORWARD, weight.places.T, blocks, blocks), bias, None)
+    next(ending)
     yield
-    dproduct = norm.backward(y, _packed(tape, BACKWARD, weight.places, blocks, blocks), attended.grad)
+    next(ending, None)
+    dproduct = norm.backward(whole, _packed(tape, BACKWARD, weight.places, blocks, blocks), attended.grad)
     next(passes, None)
     packed = _packed(tape, BACKWARD, qkv_weight.places, blocks, blocks)
     tape("dense", qkv.grad, packed, None, x.grad, None, blocks, blocks, 1, BACKWARD, 1, 0)

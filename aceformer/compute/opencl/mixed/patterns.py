@@ -71,15 +71,24 @@ def _residual(x: Tensor | None, total: Tensor, product: Tensor, *norm: Tensor | 
             layer = _attention(branch)
         case _:
             return None
+    x, tails = _before_tail(x) if branch.operation == "attention" else (x, ())
     if not (layer and _is_biased(first := layer.inner[0]) and first.inputs[0] is x):
         return None
-    inner = (*layer.inner, branch, product, total)
+    if branch.operation == "attention" and total.settings["skipped"] != first.length - total.length:
+        return None  # the layer draws its dropout for all of x
+    inner = (*layer.inner, *tails, branch, product, total)
     return Layer(layer.operation, (*first.inputs, *weights, *norm), total.settings | layer.settings, inner)
+
+
+def _before_tail(y: Tensor | None) -> tuple[Tensor | None, tuple[Tensor, ...]]:
+    """The tensor whose last positions y is, and (y,). Or else y, and ()."""
+    return (y.inputs[0], (y,)) if y and y.operation == "tail" else (y, ())
 
 
 def _attention(y: Tensor) -> Layer | None:
     """Its first inner tensor is the projection, whose thirds are q, k and v."""
-    match y.inputs:
+    queries, tails = _before_tail(y.inputs[0])
+    match (queries, *y.inputs[1:]):
         case (Tensor("rows", inputs=(Tensor() as qkv,)) as q, Tensor() as k, Tensor() as v, selected, None, None):
             thirds = [(x.inputs, x.settings) for x in (q, k, v)]
             if thirds != [((qkv,), {"first": i * q.rows, "count": q.rows}) for i in range(3)]:
@@ -92,7 +101,7 @@ def _attention(y: Tensor) -> Layer | None:
     settings = {"heads": heads, "scale": y.settings["scale"]}
     match selected:
         case None:
-            return Layer("self_attention", (), settings, (qkv, q, k, v))
+            return Layer("self_attention", (), settings, (qkv, q, k, v, *tails))
         case Tensor("top_k", inputs=(Tensor("importance", heads_ranked) as scores,)) if scores.inputs == (q, k):
             samples, stream = scores.settings["samples"], scores.settings["stream"]
             if heads_ranked == heads and samples <= MOST_SAMPLED and y.length <= MOST_RANKED:
