@@ -7,18 +7,24 @@ from typing import Annotated, Any
 
 import typer
 
+from aceformer.cli.help import CommandHelp, Overview
 from aceformer.config.commands import COMMANDS, Command
-from aceformer.config.option import Option
+from aceformer.config.option import Option, Panel
 from aceformer.config.run import RunConfig
 from aceformer.errors import AceformerError
 from aceformer.version import __version__
 
 BAD_INPUT = 2
 INTERRUPTED = 130
-CONFIG = typer.Option("--config", metavar="FILE", help="A TOML file of options, also by symbol.")
+CONFIG = typer.Option(
+    "--config", metavar="FILE", help="A TOML file of options, also by symbol.", rich_help_panel=Panel.EVERYDAY
+)
+METAVARS = {float: "NUMBER", int: "N"}  # of the kinds that have none of their own
+FIRST_STEPS = "Try `aceformer risk FILE`. `aceformer COMMAND --help` lists the options."
 
-# Plain help, since drawing it with Rich would double the start-up time.
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=Overview, epilog=FIRST_STEPS, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+)
 
 
 @app.callback(invoke_without_command=True)
@@ -71,7 +77,11 @@ def _option(name: str, option: Option, command: Command) -> Parameter:
             raise typer.BadParameter(f"{given!r} is not {kind.spelling}.") from None
 
     about = typer.Option(
-        flag, metavar=kind.metavar, help=help, parser=parse if kind.read and kind.type is float else None
+        flag,
+        metavar=kind.metavar or METAVARS.get(kind.type),
+        help=help,
+        parser=parse if kind.read and kind.type is float else None,
+        rich_help_panel=option.panel,
     )
     annotation = list[kind.type] if kind.repeats else kind.type  # type: ignore[name-defined]
     return _parameter(name, annotation | None, about, None if kind.repeats else option.default)
@@ -87,7 +97,7 @@ def _was_typed(ctx: typer.Context, name: str) -> bool:
 
 
 for name, command in COMMANDS.items():
-    app.command(name, help=command.help)(caller(name, command))
+    app.command(name, cls=CommandHelp, help=command.help)(caller(name, command))
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

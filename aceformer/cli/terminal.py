@@ -51,7 +51,8 @@ class TerminalConsole(Console):
         note(say(notice))
 
     def warn(self, notices: Iterable[Notice]) -> None:
-        print_notices(notices)
+        takes_verbose = "verbose" in self.config.options
+        print_notices(notices, self.config[RunOptions].verbose or not takes_verbose)
 
     def show(self, result: Any, notices: Iterable[Notice] = ()) -> None:
         """Each printer shows its result's notices too, where they read best."""

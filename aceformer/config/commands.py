@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import date
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 from aceformer.config.kinds import FILE, FLAG, FOLDER, FUNCTION, WHOLE, choice, count, number, several, text
 from aceformer.config.model import SEED, Learning, Settings
-from aceformer.config.option import Declared, Option, Options, option
+from aceformer.config.option import Declared, Option, Options, Panel, option
 from aceformer.config.reading import ReadOptions
 from aceformer.config.trading import SIGNAL, Costs, Policy
 from aceformer.errors import AceformerError
@@ -28,19 +29,25 @@ class RunOptions(Options):
     """Where a command computes and writes, and on which bars."""
 
     out: Path | str | None = option(None, "The folder for the results.", FOLDER)
-    resume: bool = option(False, "Go on with an interrupted run, if there is one.", FLAG)
+    resume: bool = option(False, "Go on with an interrupted run, if there is one.", FLAG, panel=Panel.OTHER)
     start: Time | None = option(
         None, "The first bar.", TIME, flag="--from", shown="after the model's last; pretrained: after 80%"
     )
     end: Time | None = option(None, "The last bar.", TIME, flag="--to", shown="the file's last")
-    rates: Any = option((), "A pair that gives an exchange rate, untraded.", several(FILE))  # in Python, as `data`
+    rates: Any = option(
+        (), "A pair that gives an exchange rate, untraded.", several(FILE), panel=Panel.COSTS
+    )  # in Python, as `data`
     strategy: str | None = option(
         None, "Trade the signal of a Python function of the past bars.", FUNCTION, conflict=SIGNAL
     )
     json: bool = option(False, "Print JSON.", FLAG)
-    verbose: bool = option(False, "Print the full text, in place of the short answer.", FLAG)
+    verbose: bool = option(False, "Print the full text, not the short answer.", FLAG)
     device: str | int | None = option(
-        None, "Where to compute.", text("auto|gpu|cpu|numpy|INDEX"), shown="ACEFORMER_DEVICE, or auto"
+        None,
+        "Where to compute.",
+        text("auto|gpu|cpu|numpy|INDEX"),
+        shown="ACEFORMER_DEVICE, or auto",
+        panel=Panel.OTHER,
     )
 
     @property
@@ -54,11 +61,15 @@ class RunOptions(Options):
 class ModelChoice(Options):
     """Which model forecasts, or which one training starts from. In Python, a `Model` may stand for its file."""
 
+    PANEL = Panel.MODEL
+
     model: Any = option(
         None, "The model file, or a folder of them. If there is none, the pretrained.", FILE, conflict=START
     )
     pretrained: bool = option(False, "Use the shipped model, even beside one of your own.", FLAG, conflict=START)
-    horizon: int | None = option(None, "With the pretrained model: bars ahead, up to 24.", WHOLE, shown="5")
+    horizon: int | None = option(
+        None, "With the pretrained model: bars ahead, up to 24.", WHOLE, shown="5", panel=Panel.EVERYDAY
+    )
     from_scratch: bool = option(False, "Start from random weights, not the pretrained ones.", FLAG, conflict=START)
     base: Any = option(None, "Start from this model's weights.", FILE, conflict=START)
 
@@ -92,7 +103,9 @@ class Sharing(Options):
     """What the symbols of a walk-forward share."""
 
     portfolio: bool = option(False, "Trade all the symbols on one account.", FLAG)
-    scheduler: str | None = option(None, "Run the jobs on this dask.distributed cluster.", text("ADDRESS"))
+    scheduler: str | None = option(
+        None, "Run the jobs on this dask.distributed cluster.", text("ADDRESS"), panel=Panel.OTHER
+    )
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -117,9 +130,13 @@ class LiveOptions(Options):
     symbol: str
     trade: bool = option(False, "Send orders. Without it, the trades are on paper.", FLAG)
     real_money: bool = option(False, "Allow --trade on a real-money account.", FLAG)
-    magic: int = option(20240407, "The number that marks this run's positions.", count(1, 2**31 - 1))  # by hand: 0
-    bars: int = option(10_000, "Bars of history to take from the terminal.", count(1, 1_000_000))
-    terminal: Path | str | None = option(None, "The terminal64.exe to use, if there are several.", FILE)
+    magic: int = option(
+        20240407, "The number that marks this run's positions.", count(1, 2**31 - 1), panel=Panel.OTHER
+    )  # by hand: 0
+    bars: int = option(10_000, "Bars of history to take from the terminal.", count(1, 1_000_000), panel=Panel.OTHER)
+    terminal: Path | str | None = option(
+        None, "The terminal64.exe to use, if there are several.", FILE, panel=Panel.OTHER
+    )
 
     def check(self) -> None:
         if self.real_money and not self.trade:
@@ -157,7 +174,7 @@ class ResearchOptions(Holdout):
     """How `research` collects experience."""
 
     passes: int = option(4, "Exploring passes over the bars.", count(1, 100))
-    seed: int = option(0, "Of their random actions.", SEED)
+    seed: int = option(0, "Of their random actions.", SEED, panel=Panel.OTHER)
 
 
 @dataclass(frozen=True, repr=False)
@@ -166,7 +183,7 @@ class TrainPolicyOptions(Options):
 
     lean: float = option(0.0, "The weight of your deals' sides against profit, from 0 to 1.", number(0, 1))
     keep: bool = option(False, "Let the policy trade even if it fails validation.", FLAG)
-    seed: int = option(0, "The same seed on the same device gives the same policy.", SEED)
+    seed: int = option(0, "The same seed on the same device gives the same policy.", SEED, panel=Panel.OTHER)
     experience: Any = option(None, "The --out folder of research.", FOLDER)
 
 
@@ -175,7 +192,7 @@ class DenoiseOptions(Options):
     """How `denoise` finds the noise."""
 
     method: str = option("aceemd", "How to find the noise.", choice(("aceemd", "ceemdan")))
-    seed: int = option(0, "Picks the noise that is added to help the sifting.", WHOLE)
+    seed: int = option(0, "Picks the noise that is added to help the sifting.", WHOLE, panel=Panel.OTHER)
     causal: bool = option(False, "Add a column that uses no later bars.", FLAG)
     window: int = option(60, "With --causal: the bars that each value is made from.", WHOLE)
     lag: int = option(1, "With --causal: how many bars before a window's end it is read.", WHOLE)
@@ -200,6 +217,16 @@ class Argument:
     optional: bool = False
 
 
+class Purpose(StrEnum):
+    """The headings under which `aceformer --help` lists the commands, in order."""
+
+    EVERYDAY = "Everyday commands"
+    FURTHER = "Testing further"
+    POLICY = "Your deals, and learned policies"
+    BROKER = "At a broker"
+    TOOLS = "Tools"
+
+
 @dataclass(frozen=True)
 class Command:
     """What a command takes. The function of its name in `api.py` does the work."""
@@ -209,10 +236,11 @@ class Command:
     options: Declared  # in the order of --help
     usual: dict[str, Any] = field(default_factory=dict)  # the command line's defaults, where Python's differ
     takes_config: bool = True
+    purpose: Purpose = Purpose.EVERYDAY
 
 
 def _out_file(flag: str, help: str) -> Declared:
-    return {"out": Option(None, help, FILE, flag)}
+    return {"out": Option(None, help, FILE, flag, panel=Panel.EVERYDAY)}
 
 
 FILES = Argument("DATA...", "Files of bars or ticks.", list[Path])
@@ -225,7 +253,7 @@ TRADING = RunOptions.declared("rates", "strategy") | SHARED
 
 COMMANDS = {
     "train": Command(
-        "Train a model on the earlier bars of one instrument, or of many.",
+        "Train a model on the earlier bars of one symbol or many.",
         FILES,
         {
             **_out_file("--model", "The model file to write."),
@@ -238,13 +266,13 @@ COMMANDS = {
         {"out": MODEL_FILE},
     ),
     "test": Command(
-        "Backtest a model or your own signal, on one symbol or a portfolio.",
+        "Backtest your own signal or a model, on one symbol or many.",
         FILES,
         RunOptions.declared("out", "start", "end", "verbose", "device") | MODEL | TRADING,
         {"out": Path("runs/test"), "model": MODEL_FILE},
     ),
     "study-online": Command(
-        "Forecast, trade and learn bar by bar, on history or a live file.",
+        "Forecast, trade and learn bar by bar, on history or live bars.",
         FILES,
         {
             **RunOptions.declared("out", "start", "end", "resume", "verbose", "device"),
@@ -269,6 +297,7 @@ COMMANDS = {
             **Policy.declared(),
         },
         {"out": Path("runs/live"), "model": MODEL_FILE},
+        purpose=Purpose.BROKER,
     ),
     "predict": Command(
         "Forecast the bars after the last, of one symbol or many.",
@@ -277,7 +306,7 @@ COMMANDS = {
         {"model": MODEL_FILE},
     ),
     "risk": Command(
-        "Give the stop, target, lots and value at risk of a position opened now.",
+        "Give a trade's stop, target, size and value at risk.",
         FILES,
         {
             **Question.declared(),
@@ -302,9 +331,10 @@ COMMANDS = {
             **TRADING,
         },
         {"out": Path("runs/walk-forward")},
+        purpose=Purpose.FURTHER,
     ),
     "research": Command(
-        "Collect trading experience for a policy, and review your own deals.",
+        "Review your own deals, and collect experience for a policy.",
         FILES,
         RunOptions.declared("out", "verbose", "device")
         | Reviewing.declared()
@@ -312,9 +342,10 @@ COMMANDS = {
         | MODEL
         | MARKET,
         {"out": EXPERIENCE, "model": MODEL_FILE, "review": True},
+        purpose=Purpose.POLICY,
     ),
     "train-policy": Command(
-        "Learn a trading policy from the experience that research collected.",
+        "Learn a trading policy from what research collected.",
         FILES,
         {
             **_out_file("--policy", "The policy file to write."),
@@ -324,12 +355,14 @@ COMMANDS = {
             **MARKET,
         },
         {"out": Path("policy.safetensors"), "experience": EXPERIENCE},
+        purpose=Purpose.POLICY,
     ),
     "compare": Command(
         "Set finished runs side by side, and say whether one is better.",
         Argument("DIR...", "The --out folders of finished runs.", list[Path]),
         Comparing.declared() | RunOptions.declared("json", "verbose"),
         takes_config=False,
+        purpose=Purpose.FURTHER,
     ),
     "denoise": Command(
         "Denoise a file's closes, with a picture.",
@@ -341,14 +374,20 @@ COMMANDS = {
         },
         {"out": Path("runs/denoise")},
         takes_config=False,
+        purpose=Purpose.TOOLS,
     ),
     "inspect": Command(
-        "Show what was read from a file: columns, time frame, span, gaps and cleaning. Or describe a model or policy.",
+        "Show what was read from a file, or describe a model or policy.",
         Argument("DATA", "A file of bars or ticks, a model or a policy.", Path, optional=True),
         ModelChoice.declared("pretrained") | RunOptions.declared("json", "verbose") | ReadOptions.declared(),
         takes_config=False,
+        purpose=Purpose.TOOLS,
     ),
     "devices": Command(
-        "Show which OpenCL devices work, and how to get one.", None, RunOptions.declared("json"), takes_config=False
+        "Show which OpenCL devices work, and how to get one.",
+        None,
+        RunOptions.declared("json"),
+        takes_config=False,
+        purpose=Purpose.TOOLS,
     ),
 }

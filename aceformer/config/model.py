@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from aceformer.config.kinds import FLAG, choice, count, number
-from aceformer.config.option import Options, option
+from aceformer.config.option import Options, Panel, option
 from aceformer.errors import AceformerError
 
 ATTENTIONS = ("full", "relative")
@@ -21,8 +21,10 @@ python_only = partial(option, python_only=True)
 class Architecture(Options):
     """The network's shape."""
 
+    PANEL = Panel.NETWORK
+
     window: int = option(60, "Past bars that the model sees.", count(8, 4096))
-    horizon: int = option(5, "Bars ahead to forecast.", count(1, 256))
+    horizon: int = option(5, "Bars ahead to forecast.", count(1, 256), panel=Panel.EVERYDAY)
     width: int = option(32, "Features per position; each stage halves it.", count(2, 512))
     feed_forward: int = python_only(64, "The width of the feed-forward layers.", count(1, 4096))
     heads: int = option(4, "Attention heads.", count(1, 64))
@@ -80,6 +82,8 @@ class Architecture(Options):
 class Settings(Options):
     """All that decides which model a training run gives, apart from the bars and the device."""
 
+    PANEL = Panel.TRAINING
+
     shape: Architecture = field(default_factory=Architecture)
     smooth: bool = python_only(True, "Smooth each window before it is denoised.", FLAG)
     denoise: str = option("aceemd", "How each window is denoised.", choice(DENOISERS))
@@ -106,6 +110,8 @@ class Settings(Options):
 class Learning(Options):
     """How a model goes on learning, bar by bar."""
 
-    learning_rate: float = option(0.001, "Of the updates; 0 turns learning off.", number(0, 1e30))
+    PANEL = Panel.TRAINING
+
+    learning_rate: float = option(0.001, "Of the updates as bars come; 0 turns learning off.", number(0, 1e30))
     update_every: int = option(4, "Bars between updates.", count(1, 1_000_000))
     buffer: int = option(4096, "Past windows kept to learn from.", count(1, 1_000_000))

@@ -3,14 +3,29 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
+from enum import StrEnum
 from functools import cache
 from itertools import combinations
 from numbers import Real
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 from aceformer.arguments import check_arguments
 from aceformer.config.kinds import ValueKind
 from aceformer.errors import AceformerError
+
+
+class Panel(StrEnum):
+    """The headings of a command's `--help`, in order."""
+
+    EVERYDAY = "Everyday options"
+    MODEL = "The model"
+    COSTS = "Costs and contracts"
+    TRADING = "Stops, sizes and limits"
+    INPUTS = "News and other inputs"
+    READING = "Reading a file"
+    TRAINING = "Training"
+    NETWORK = "The network"
+    OTHER = "Other options"
 
 
 @dataclass(frozen=True)
@@ -26,6 +41,7 @@ class Option:
     may_change: bool = False  # when an online run is resumed
     conflict: str = ""  # options that share these words exclude each other: they "both give the spread"
     python_only: bool = False
+    panel: Panel | None = None  # by default, its group's
 
     @property
     def key(self) -> str:
@@ -63,6 +79,8 @@ def option(default: Any, help: str, kind: ValueKind, **more: Any) -> Any:
 @dataclass(frozen=True, repr=False)
 class Options:
     """A group of options, which checks its values when it is made. A field may hold a further group."""
+
+    PANEL: ClassVar = Panel.EVERYDAY  # in `--help`, of the options that name none
 
     def __post_init__(self) -> None:
         own = self._own()
@@ -111,7 +129,10 @@ class Options:
     @cache
     def _own(cls) -> dict[str, Option]:
         own = {each.name: each.metadata["option"] for each in fields(cls) if each.metadata}
-        return {name: each if each.flag else replace(each, flag=flag_of(name)) for name, each in own.items()}
+        return {
+            name: replace(each, flag=each.flag or flag_of(name), panel=each.panel or cls.PANEL)
+            for name, each in own.items()
+        }
 
     @classmethod
     @cache

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from aceformer.config.kinds import CURRENCY, FILE, FLAG, LEVERAGE, choice, fraction, number, pattern, positive, text
-from aceformer.config.option import Options, option
+from aceformer.config.option import Options, Panel, option
 from aceformer.errors import AceformerError
 
 USUAL_CASH = 100_000.0
@@ -36,8 +36,19 @@ per_symbol = partial(option, per_symbol=True)
 class Costs(Options):
     """What trading costs, and the account that pays it. Money is in the account's currency."""
 
-    spread: float | None = per_symbol(None, "In price units.", PRICE, shown="the file's", conflict=SPREAD)
-    commission: float = per_symbol(0.0, "Money per lot and side.", number(0, wanted="zero or more, in money per lot"))
+    PANEL = Panel.COSTS
+
+    spread: float | None = per_symbol(
+        None,
+        "In price units: 0.0001 is a pip of EURUSD.",
+        PRICE,
+        shown="the file's",
+        conflict=SPREAD,
+        panel=Panel.EVERYDAY,
+    )
+    commission: float = per_symbol(
+        0.0, "Money per lot and side.", number(0, wanted="zero or more, in money per lot"), panel=Panel.EVERYDAY
+    )
     fee: float = per_symbol(
         0.0,
         "Fraction of the traded value, per side.",
@@ -54,6 +65,7 @@ class Costs(Options):
         "The opening balance. At a broker, the most to size on.",
         positive("an opening balance above zero"),
         shown=f"{USUAL_CASH:.0f}, or the equity",
+        panel=Panel.EVERYDAY,
     )
     spread_points: float | None = per_symbol(
         None, "The spread in points, as brokers state it.", number(0, wanted="zero or more, in points"), conflict=SPREAD
@@ -74,13 +86,17 @@ class Costs(Options):
         "The spread's multiple in the hour after the rollover.",
         number(1, wanted="a multiple of the usual spread, 1 or more"),
     )
-    currency: str | None = option(None, "The account's.", CURRENCY, shown="USD, or the prices'")
-    quote_currency: str | None = per_symbol(None, "The prices'; GBX for pence.", CURRENCY, shown="by the name")
+    currency: str | None = option(
+        None, "The account's currency.", CURRENCY, shown="USD, or the prices'", panel=Panel.EVERYDAY
+    )
+    quote_currency: str | None = per_symbol(None, "The prices' currency; GBX for pence.", CURRENCY, shown="by the name")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Policy(Options):
     """When to enter, where to put the stops, and how much to trade."""
+
+    PANEL = Panel.TRADING
 
     threshold: float = per_symbol(
         1.0,
@@ -88,7 +104,9 @@ class Policy(Options):
         number(0, wanted="zero or more round-trip costs"),
         may_change=True,
     )
-    risk: float = per_symbol(0.01, "Fraction of equity lost if the stop is hit.", SHARE, may_change=True)
+    risk: float = per_symbol(
+        0.01, "Fraction of equity lost if the stop is hit.", SHARE, may_change=True, panel=Panel.EVERYDAY
+    )
     long_only: bool = per_symbol(False, "Never sell short.", FLAG, may_change=True)
     leverage: float | None = per_symbol(
         None,
@@ -111,7 +129,11 @@ class Policy(Options):
         may_change=True,
     )
     signal: str | Callable[[Any], float] | None = option(  # in Python, also a function of the past bars
-        None, "Trade your own signal: 1, 0, -1 or a share between.", text("COLUMN"), conflict=SIGNAL
+        None,
+        "Trade your own signal: 1, 0, -1 or a share between.",
+        text("COLUMN"),
+        conflict=SIGNAL,
+        panel=Panel.EVERYDAY,
     )
     learned: Any = option(  # a `LearnedPolicy`, or its file
         None, "Trade with this learned policy, from train-policy.", FILE, flag="--policy", conflict=SIGNAL

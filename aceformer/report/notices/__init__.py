@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from aceformer.errors import listed
-from aceformer.notices import Notice
+from aceformer.notices import Code, Notice
 from aceformer.report.notices import advice, brokers, commands, deals, models, online, reading, results
 
 SENTENCES = {
@@ -12,6 +12,53 @@ SENTENCES = {
     for subject in (commands, reading, deals, models, results, advice, online, brokers)
     for code, sentence in subject.SENTENCES.items()
 }
+
+UNDOING = (  # what can undo a result, and so stands before it: the gravest first
+    Code.IN_SAMPLE,
+    Code.FORECAST_IN_SAMPLE,
+    Code.POSITIONS_IN_SAMPLE,
+    Code.WEIGHTS_SAW_PRICES,
+    Code.POLICY_SAW_DATES,
+    Code.HINDSIGHT,
+    Code.SUSPECT_SIGNAL,
+    Code.SUSPECT_ACCURACY,
+    Code.NO_COSTS,
+    Code.RISK_WITHOUT_COSTS,
+    Code.SPREAD_MOSTLY_ZERO,
+    Code.POLICY_WITHOUT_COSTS,
+    Code.UNEQUAL_COSTS,
+    Code.DEAR_ROUND_TRIP,
+    Code.ROLLOVER_PROFIT,
+    Code.RECKLESS_SHARE,
+    Code.OTHER_PRICES,
+    Code.DEALS_CLOCK_WRONG,
+    Code.POLICY_FAILED,
+    Code.POLICY_FAILED_FOLDS,
+    Code.UNVALIDATED,
+    Code.SYMBOLS_LEFT_OUT,
+)
+ASIDES = {  # they ask nothing of the user and bear on no money, so a short answer may leave them out
+    Code.DATED_A_DAY_LATER,
+    Code.EVENTS_CLOCK_UNUSED,
+    Code.FEW_BASELINES,
+    Code.HEADS_COLLAPSED,
+    Code.HEADS_UNCHANGING,
+    Code.INPUT_UNUSED,
+    Code.PRICES_DIVIDED,
+    Code.UPDATES_UNDONE,
+}
+ROUTINE = {"text", "empty", "unordered", "repeated", "filler", "flat", "no_volume", "adjusted"}  # kinds of cleaning
+SUBJECTS = ("kind", "option", "text", "notice")  # facts that say what a notice is about, and not how much or when
+MOST_ALIKE = 2  # sentences that differ only in their figures
+
+
+def gravest_first(notices: Iterable[Notice]) -> list[Notice]:
+    """Those that undo a result, and then the others in their own order."""
+    return sorted(notices, key=lambda notice: UNDOING.index(notice.code) if notice.code in UNDOING else len(UNDOING))
+
+
+def is_aside(notice: Notice) -> bool:
+    return notice.code in ASIDES or (notice.code is Code.CLEANED and notice.facts["kind"] in ROUTINE)
 
 
 def say(notice: Notice) -> str:
@@ -27,6 +74,23 @@ def say_all(notices: Iterable[Notice]) -> list[str]:
     for notice in notices:
         concerned.setdefault((say(notice.about(None)), bool(notice.symbol)), {})[notice.symbol or ""] = None
     return [f"{listed(list(symbols))}: {text}" if named else text for (text, named), symbols in concerned.items()]
+
+
+def say_briefly(notices: Iterable[Notice]) -> list[str]:
+    """As `say_all`. But where many symbols have the same notice, each with its own figures, one speaks for all."""
+    alike: dict[tuple[object, ...], list[Notice]] = {}
+    for notice in notices:
+        subject = (repr(notice.facts.get(name)) for name in SUBJECTS)
+        alike.setdefault((notice.code, bool(notice.symbol), *subject), []).append(notice)
+    said = []
+    for group in alike.values():
+        first, *others = dict.fromkeys(notice.symbol or "" for notice in group)
+        sentences = say_all(group)
+        if len(sentences) > MOST_ALIKE and others:
+            sentences = say_all(notice for notice in group if notice.symbol == first)
+            sentences[-1] += f" Likewise {listed(others)}."
+        said += sentences
+    return said
 
 
 def summarised(notices: list[Notice]) -> dict[str, Any]:

@@ -11,9 +11,11 @@ from typing import Any
 from typer import echo, style
 
 from aceformer.notices import Notice
-from aceformer.report.notices import say_all
+from aceformer.report.figures import Table, counted
+from aceformer.report.notices import gravest_first, is_aside, say_all, say_briefly
 
 NARROWEST, WIDEST = 40, 100  # columns of running text
+WARNING_LINES = 4  # beyond these, a short answer leaves out the asides
 
 
 def print_json(value: Any) -> None:
@@ -33,9 +35,51 @@ def filled(text: str, indent: str = "") -> str:
     return textwrap.fill(text, text_width(), subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
 
 
+def columns(table: Table, gap: int = 2) -> list[str]:
+    """The lines of a table, with its labels on the left. The gaps shrink where it would be too wide."""
+    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
+    gap = max(min(gap, (text_width() - first - sum(widths)) // len(widths)), 1)
+    return [
+        (
+            label.ljust(first) + "".join(cell.rjust(width + gap) for cell, width in zip(row, widths, strict=True))
+        ).rstrip()
+        for label, *row in table
+    ]
+
+
+def print_columns(table: Table, headers: int = 1) -> None:
+    """Between empty lines."""
+    lines = columns(table, gap=3)
+    echo("\n".join(["", *(style(line, bold=True) for line in lines[:headers]), *lines[headers:], ""]))
+
+
+def print_filled(*paragraphs: str) -> None:
+    for text in filter(None, paragraphs):
+        echo(filled(text))
+
+
+def print_labelled(lines: Iterable[tuple[str, str]], width: int) -> None:
+    """Each text beside its label, which takes `width` columns. An empty text is left out."""
+    for label, text in lines:
+        if text:
+            echo(style(label, bold=True) + filled(label.ljust(width) + text, " " * width)[len(label) :])
+
+
+def print_answer(sentence: str, colour: str | None = None) -> None:
+    """A verdict, whose short form ends at its colon."""
+    short, colon, rest = filled(sentence).partition(":")
+    echo(style(short + colon, colour, bold=True) + rest)
+
+
 def print_notices(notices: Iterable[Notice], verbose: bool = True) -> None:
-    """The warnings, which go before the result that they are about."""
-    print_warnings(say_all(notices))
+    """The warnings, which go before the result that they are about. What undoes it stands first."""
+    ordered = gravest_first(notices)
+    said = say_all(ordered) if verbose else say_briefly(ordered)
+    crowded = sum(len(filled(f"Warning: {text}", "  ").splitlines()) for text in said) > WARNING_LINES
+    asides = say_all(filter(is_aside, ordered)) if crowded and not verbose else []
+    print_warnings(say_briefly(notice for notice in ordered if not is_aside(notice)) if asides else said)
+    if asides:
+        note(f"Note: --verbose adds {counted(len(asides), 'routine remark')}.")
 
 
 def print_warnings(warnings: Iterable[str]) -> None:
