@@ -141,7 +141,7 @@ def risk(data: ManyData, model: AnyModel = None, **options: Any) -> pd.DataFrame
 
     The table has a row for each symbol and side.
     """
-    from aceformer.workflows.risk import run
+    from aceformer.workflows.risk.command import run
 
     request = Request.of("risk", data, model=model, **options)
     result = run(request)

@@ -61,6 +61,7 @@ class Code(StrEnum):
 
     # Account histories
     HISTORY_ROWS_LEFT_OUT = auto()
+    POSITION_ROWS_LEFT_OUT = auto()
     POSITIONS_ALIKE = auto()
     FEES_UNPRICED = auto()
     MONEY_UNCONVERTED = auto()

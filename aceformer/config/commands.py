@@ -1,12 +1,13 @@
 """The options that belong to a command rather than to the market or the model, and which command takes which."""
 
+import re
 from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
-from aceformer.config.kinds import FILE, FLAG, FOLDER, FUNCTION, WHOLE, choice, count, number, several, text
+from aceformer.config.kinds import FILE, FLAG, FOLDER, FUNCTION, WHOLE, choice, count, number, pattern, several, text
 from aceformer.config.model import SEED, Learning, Settings
 from aceformer.config.option import Declared, Option, Options, Panel, option
 from aceformer.config.reading import ReadOptions
@@ -21,6 +22,12 @@ Time: TypeAlias = Union[str, int, date, "np.datetime64", "pd.Period"]  # a whole
 
 HOLDOUT, FOLDS_HOLDOUT = 0.2, 0.5
 TIME = text("TIME")
+LEVEL = re.compile(r"(?P<sign>[-+−])? *(?P<amount>(\d+\.?\d*|\.\d+)(e[-+]?\d+)?) *(?P<unit>pips?|ticks?|%)?", re.I)
+PRICE = pattern(
+    "PRICE|25pips|1.5%",
+    lambda given: LEVEL.fullmatch(given.rpartition("=")[2].strip()),
+    "Give a price such as 1.085, or a distance from the entry: 25pips, 40ticks, 1.5%, or in price with a sign, -15.",
+)
 START, END = "choose the model", "say where training ends"
 
 
@@ -147,8 +154,12 @@ class LiveOptions(Options):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Question(Options):
-    """What `risk` is asked, beside the usual figures."""
+    """What `risk` is asked, beside the usual figures. Among several symbols, SYMBOL= may stand before a value."""
 
+    side: str | int | None = option(None, "Of your trade. A stop's price tells it too.", text("long|short"))
+    entry: str | float | None = option(None, "Its price.", replace(PRICE, metavar="PRICE"), shown="the market's")
+    stop: str | float | None = option(None, "Its stop, which sets the size.", PRICE, shown="at --stop-odds")
+    target: str | float | None = option(None, "Its target.", PRICE, shown="at --target-odds")
     levels: Any = option(  # in Python, prices or a mapping from symbols to them
         (), "Give the chance of touching it.", several(text("[SYMBOL=]PRICE")), flag="--level"
     )

@@ -9,7 +9,7 @@ from datetime import date, time
 from pathlib import Path
 from typing import Any
 
-from aceformer.config.commands import COMMANDS, SHARED
+from aceformer.config.commands import COMMANDS, SHARED, Question
 from aceformer.config.option import Declared, Option, check_conflicts
 from aceformer.errors import AceformerError
 
@@ -39,7 +39,7 @@ class ConfigFile:
         top = _by_key(source if isinstance(source, Mapping) else _parsed(Path(source), name), name)
         tables = _tables(top, name)
         _check_known(top, KNOWN, name)
-        _values(top, SHARED, folder, name)  # a slip should show whichever command is run
+        _values(top, SHARED | Question.declared(), folder, name)  # a slip should show whichever command is run
         symbols = {}
         for symbol, table in tables.items():
             where = f"{name}, [symbols.{symbol}]"

@@ -18,8 +18,9 @@ from aceformer.deals.vocabulary import MONEY, REQUIRED, TIMES
 from aceformer.errors import AceformerError, naming
 from aceformer.market.read.bars import DEFAULTS, check_options
 from aceformer.market.read.files import opened
+from aceformer.market.read.layout import Schema
 from aceformer.market.read.rows import Notes
-from aceformer.market.read.sources import Row, file_source
+from aceformer.market.read.sources import Row, TableSource, file_source
 from aceformer.notices import Code, Notice
 from aceformer.progress import Progress, silent
 
@@ -73,18 +74,23 @@ def read_history(
     check_options(options)
     if isinstance(source, pd.DataFrame):
         with naming("deals"):
-            return _history(_frame_rows(source), "deals", source.attrs.get("clock"), options, Notes("row"))
+            return _history(frame_rows(source), "deals", source.attrs.get("clock"), options, Notes("row"))
     with naming(source):
         name = re.sub(r"\d{5,}", "…", Path(source).name)  # brokers name a report after the account's number
-        with opened(Path(source)) as (stream, _):
-            if len(stream.read(MAX_BYTES + 1)) > MAX_BYTES:
-                limit = f"it holds more than {MAX_BYTES >> 20} MB, which is the limit."
-                raise AceformerError(f"{limit} Export a shorter period.")
-        file = file_source(Path(source), HistorySchema(options.encoding), progress)
+        file = report_source(Path(source), HistorySchema(options.encoding), progress)
         return _history(file.rows(), name, None, options, file.notes())
 
 
-def _frame_rows(frame: pd.DataFrame) -> Iterator[Row]:
+def report_source(path: Path, schema: Schema, progress: Progress = silent) -> TableSource:
+    """A report's rows are all held in memory, so its size is limited."""
+    with opened(path) as (stream, _):
+        if len(stream.read(MAX_BYTES + 1)) > MAX_BYTES:
+            limit = f"it holds more than {MAX_BYTES >> 20} MB, which is the limit."
+            raise AceformerError(f"{limit} Export a shorter period.")
+    return file_source(path, schema, progress)
+
+
+def frame_rows(frame: pd.DataFrame) -> Iterator[Row]:
     """Its index is a column only if it has a name, such as `entry_time`."""
     frame = frame.reset_index() if any(frame.index.names) else frame
     yield Row(0, list(map(str, frame.columns)))

@@ -135,7 +135,7 @@ def _sections(rows: Iterable[Row]) -> Iterator[tuple[list[str], list[Row]]]:
         if row.cells[1:2] in (["Data"], ["Total"], ["SubTotal"], ["Notes"]) and header[1:2] == ["Header"]:
             if row.cells[1] == "Data":  # Interactive Brokers says of each row what it is
                 body.append(row)
-        elif _is_header(row.cells):
+        elif is_header(row.cells):
             if body or row.cells[1:2] == ["Header"] or _known(row.cells) or not _known(header):  # not a row of units
                 yield header, body
                 header, body = row.cells, []
@@ -144,7 +144,8 @@ def _sections(rows: Iterable[Row]) -> Iterator[tuple[list[str], list[Row]]]:
     yield header, body
 
 
-def _is_header(cells: list[str]) -> bool:
+def is_header(cells: list[str]) -> bool:
+    """Of any of a report's tables."""
     if cells[1:2] == ["Header"]:
         return True
     if any(cell.lower() in SIDES for cell in cells) or any(map(is_stamp, cells)):
@@ -168,7 +169,7 @@ def _table(header: list[str], body: list[Row]) -> Table | None:
         return named
     if roles := next(filter(None, (_shaped(row.cells) for row in body)), None):
         return Table(TableKind.FILLS if "effect" in roles else TableKind.POSITIONS, roles, header, body)
-    roles = _roles(TRANSFER_NAMES, list(map(key_of, header)))
+    roles = roles_of(TRANSFER_NAMES, list(map(key_of, header)))
     if roles.keys() >= {"entry_time", "profit"} and "entry_price" not in named.roles:
         return Table(TableKind.TRANSFERS, roles, header, body)
     wanted = REQUIRED if named.kind is TableKind.POSITIONS else OF_A_FILL
@@ -180,7 +181,7 @@ def _named(kind: TableKind, header: list[str], body: list[Row]) -> Table:
     if sides := [at for at, key in enumerate(keys) if key in words.SIDE_NAMES.split()]:
         at = max(sides, key=lambda at: sum(side_of(cell) != 0 for cell in table.column(at)))
         table.roles["side"], keys[at] = at, ""
-    table.roles.update(_roles(POSITION_NAMES if kind is TableKind.POSITIONS else FILL_NAMES, keys))
+    table.roles.update(roles_of(POSITION_NAMES if kind is TableKind.POSITIONS else FILL_NAMES, keys))
     has = set(table.roles)
     if "net" in has:
         has.add("profit")
@@ -192,7 +193,8 @@ def _named(kind: TableKind, header: list[str], body: list[Row]) -> Table:
     return table._replace(missing=[role for role in wanted if role not in has])
 
 
-def _roles(names: Mapping[str, str], keys: list[str]) -> Roles:
+def roles_of(names: Mapping[str, str], keys: list[str]) -> Roles:
+    """Each role takes the first of its names that is among the `keys`, and blanks it there."""
     roles = {}
     for role, own in names.items():
         free = (at for name in own.split() for at, key in enumerate(keys) if key == name)

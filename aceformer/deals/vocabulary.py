@@ -1,4 +1,4 @@
-"""How account histories lay out their positions, fills and deposits. A new kind is a new entry here."""
+"""How brokers' reports lay out their positions, fills and deposits. A new kind is a new entry here."""
 
 TIMES = ("entry_time", "exit_time")
 MONEY = ("commission", "swap", "profit")  # of a position, which nets their sum
@@ -57,6 +57,27 @@ FILL_NAMES = {
 TRANSFER_NAMES = {"entry_time": "time datetime settledate date", "profit": "amount", "currency": "currency"}
 WITH_CURRENCY = ("net", "gross", "balance", "amount", "commin")  # "Net USD", "Comm in EUR"
 UNIT_NAMES = {"units", "shares", "closingvolume"}  # these count no lots
+
+# Positions that are still open, as reports list them and as people type them.
+OPEN_NAMES = {
+    "symbol": f"{SYMBOL_NAMES} financialinstrument contract asset stock name",
+    "lots": "lots lot volume size quantity qty shares units positionsize positionamt position amount lotsize",
+    "entry": "entry entryprice openprice priceopen openingprice averageprice avgprice costprice averagecost avgcost "
+    "averagecostbasis purchaseprice buyprice price open",
+    "stop": "stop sl stoploss stopprice slprice",
+    "target": "target tp takeprofit targetprice tpprice",
+    "lot_size": "lotsize contractsize multiplier mult",
+    "entry_time": POSITION_NAMES["entry_time"],
+    "exit_time": POSITION_NAMES["exit_time"],
+    "level": FILL_NAMES["level"],
+}
+OPEN_SIDE_NAMES = "side positionside type action direction buysell longshort bs openingdirection position"
+OPEN_SIDES = SIDES | {"b": 1, "l": 1, "s": -1}
+TYPE_CODES = {"0": 1, "1": -1}  # of the MetaTrader5 package's positions, whose entry is `price_open`
+NO_SIDES = {"cash", "margin", "stock", "equity", "etf", "fund"}  # what a column "Type" may hold instead
+OPEN_TITLES = {"openpositions", "opentrades"}  # a statement's other tables then hold none
+NOT_OPEN = {"state", "deal", "datadiscriminator"}  # columns of orders and of deals
+TOTALS = {"total", "totals", "summary", "account"}  # the last ends the table that `risk` gives
 
 # How the type of a row begins if it moves money without a trade.
 DEPOSITS = ("balance", "deposit", "withdraw", "transfer")

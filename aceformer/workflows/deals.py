@@ -43,7 +43,7 @@ from aceformer.workflows.models import Models, mismatches
 from aceformer.workflows.outputs import DEALS_FILES, Inputs, protect_folder
 from aceformer.workflows.request import Request
 from aceformer.workflows.result import Result
-from aceformer.workflows.risk import PLAIN
+from aceformer.workflows.risk.trade import PLAIN
 
 FORECASTING = 0.7  # of the time, roughly
 

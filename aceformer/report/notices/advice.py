@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from aceformer.errors import listed
 from aceformer.notices import Code
+from aceformer.report.figures import counted
 
 
 def _hindsight(causal: bool, window: int, lag: int) -> str:
@@ -17,6 +18,11 @@ def _hindsight(causal: bool, window: int, lag: int) -> str:
 def _deals_before_experience(bars: int, covered: int, pretrained: bool) -> str:
     mend = "Give earlier bars too" if pretrained else "Use --pretrained, or a model trained before them"
     return f"{CANNOT_LEAN.format(bars=bars, covered=covered)} went to fit the forecaster. {mend}."
+
+
+def _position_rows_left_out(kind: str, count: int, unit: str, line: int) -> str:
+    what = counted(count, "pending order") if kind == "pending" else f"{counted(count, unit)} of text"
+    return f"The positions' table has {what}, which went uncounted. The first is in {unit} {line}."
 
 
 def _kept_terms(options: Mapping[str, str | float]) -> str:
@@ -38,9 +44,11 @@ SENTENCES: dict[Code, str | Callable[..., str]] = {
     Code.RISK_WITHOUT_COSTS: (
         "Trading costs are zero, so more is at risk than shown. Give your broker's --spread or --commission."
     ),
-    Code.TARGET_BELOW_COSTS: (
-        "A {side}'s target does not pay its costs. Give a longer --horizon or lower --target-odds."
+    Code.TARGET_BELOW_COSTS: lambda side, own: (
+        f"A {side}'s target does not pay its costs. Give "
+        f"{'a further --target' if own else 'a longer --horizon or lower --target-odds'}."
     ),
+    Code.POSITION_ROWS_LEFT_OUT: _position_rows_left_out,
     # denoise
     Code.HINDSIGHT: _hindsight,
     Code.NOTHING_DENOISED: "The closes have too few peaks and troughs to denoise, so nothing was removed.",

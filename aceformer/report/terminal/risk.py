@@ -1,12 +1,12 @@
-"""What `risk` prints, for 80 columns."""
+"""What `risk` prints, for 80 columns: one symbol's trades, a watchlist's, or the account's positions."""
 
-import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import pandas as pd
 from typer import echo
 
 from aceformer.config.commands import RunOptions
+from aceformer.errors import listed
 from aceformer.market.instrument import decimals
 from aceformer.report.figures import (
     MISSING,
@@ -19,115 +19,262 @@ from aceformer.report.figures import (
     price_decimals,
     when,
 )
+from aceformer.report.risk import NO_EDGE, NO_LOTS, SIZED_BY, TAILS, chance, limit_label
 from aceformer.report.tables import records
 from aceformer.report.terminal.basis import basis_line
-from aceformer.report.terminal.plain import print_json, print_notices
-from aceformer.workflows.risk import Risks, SideRisk, SymbolRisk
+from aceformer.report.terminal.plain import filled, print_json, print_more, print_notices
+from aceformer.workflows.risk.result import AccountRisk, Odds, PositionRisk, Risks, SideRisk, SymbolRisk
 
 WIDTH = 80
-TAILS = {
-    "var_95": "Value at risk, 95%",
-    "es_95": "Expected shortfall, 95%",
-    "var_99": "Value at risk, 99%",
-    "es_99": "Expected shortfall, 99%",
-}
-LIMITS = {  # what can decide a size: its mark in a table of many symbols, and its meaning
-    "leverage": ("L", "--leverage caps the size, so less is at risk than was asked for."),
-    "max_risk": ("M", "--max-risk is below --risk, and sets the size."),
-    "lot_step": (
-        "S",
-        "The lots were rounded down to a --lot-step, so less is at risk than was asked for. "
-        "If none are left, check the account's --currency, or raise --cash, --risk or --leverage.",
-    ),
-    "no_room": ("N", "The forecast leaves no room for a stop and a target at these odds."),
-}
+MOST_TRADES, MOST_POSITIONS = 10, 6  # rows of a short answer
+MARKS = {"leverage": "L", "max_risk": "M", "lot_step": "S", "no_room": "N"}  # after a size that these decided
+ODDS = ("Target first", "Stop first", "Neither")
 TERMS = (
     "Percentages are of the account, but for the odds.",
-    "Odds: the chance that the price is touched within {bars}.",
-    "At risk: the loss at the stop, with costs. A gap can make it more.",
+    "Odds: the chance that the price is touched within {bars}. Target first, stop first and neither say how a trade "
+    "ends by then, with the spread. A pending one's are those after its fill.",
+    "At risk: the loss at the stop, with costs. A gap can make it more, and the average loss counts that.",
     "Value at risk{var}: held for {bars} with no stop, the position loses more than this 1 time in "
     "20 (95%), or 1 time in 100 (99%).",
     "Expected shortfall{es}: the average loss at those times.",
 )
+ACCOUNT_TERMS = (
+    "Value at risk: the account loses more than this 1 time in 20 (95%) or in 100, from now, with its stops. Expected "
+    "shortfall: the average loss at those times."
+)
+POSITION_TERMS = (
+    "At risk: the loss from the price now to the stop. Hit: the chance that the stop ends the position. Share: its "
+    "part of the expected shortfall at 95%; a hedge's is negative. VaR95, ES95: its value at risk and expected "
+    "shortfall if it were alone. Open positions are taken before costs, and percentages are of the account.",
+)
+
+Blocks = list[str]  # with an empty line between them
 
 
 def print_risks(risks: Risks, run: RunOptions) -> None:
+    print_notices(risks.notices, run.verbose)
     if run.json:
-        print_json(records(risks.table(), [own.utc for own in risks.symbols for _ in own.sides]))
+        table, utc = risks.table(), {own.symbol: own.utc for own in risks.symbols}
+        print_json(records(table, [utc.get(symbol, any(utc.values())) for symbol in table["symbol"]]))
+        return
+    if risks.account:
+        blocks, more = _account(risks, risks.account, run.verbose), "each position's own figures, and the terms"
+    elif len(risks.symbols) > 1:
+        blocks, more = _many(risks, run.verbose), "every symbol's price, lot, news and value at risk"
     else:
-        echo(_text(risks))
-    print_notices(risks.notices)
+        blocks, more = _one(risks, run.verbose), "the position's value, its worst losses, and the terms"
+    echo("\n\n".join(filter(None, blocks)))
+    if not run.verbose:
+        print_more(more)
 
 
-def _text(risks: Risks) -> str:
-    first, many = risks.symbols[0], len(risks.symbols) > 1
-    bars = counted(risks.horizon, "bar")
-    currency = risks.currency or "in the prices' currency"
-    assumed = [own.symbol for own in risks.symbols if risks.currency and not own.instrument.currency]
-    account = f"Looking {bars} ahead, on an account of {number(risks.cash)} {currency}. {assumed_line(assumed)}".strip()
-    binding = {side.sized_by for own in risks.symbols for side in own.sides}
-    limits = [limit for name, limit in LIMITS.items() if name in binding]
-    if many:
-        blocks = [
-            _filled([f"{account} Each position is sized as if it were the only one.", basis_line(risks.basis)]),
-            _many(risks),
-            _filled(f"{mark}: {meaning}" for mark, meaning in limits),
-            _filled(term.format(bars=bars, var=" (VaR)", es=" (ES)") for term in TERMS),
-        ]
-    else:
-        blocks = [
-            _filled([_last_bar(first), account, basis_line(risks.basis)]),
-            "\n".join(_aligned(_one(first, risks.cash), gap=4)),
-            _filled(_remarks(first)),
-            _filled(meaning for _, meaning in limits),
-            _filled(term.format(bars=bars, var="", es="") for term in TERMS),
-        ]
-    return "\n\n".join(filter(None, blocks))
-
-
-def _one(own: SymbolRisk, cash: float) -> Table:
-    def money(amount: float) -> str:
-        return f"{number(amount)} {percent(amount / cash, 2):>7}"
-
-    def level(price: float | None) -> str:
-        """With its distance from the close."""
-        if not price:
-            return MISSING
-        move, pip = price - own.close, own.instrument.pip
-        distance = f"{move / pip:+,.1f} pips" if pip else f"{move:+.{_decimals(own)}f}"
-        return f"{_price(own, price)}  {distance}"
-
-    sides = own.sides
+def _one(risks: Risks, verbose: bool) -> Blocks:
+    [own] = risks.symbols
     return [
-        ["", "Long", "Short"],
-        [f"Stop, at odds of {_odds([own.stop_odds])}", *(level(side.stop_loss) for side in sides)],
-        [f"Target, at odds of {_odds([own.target_odds])}", *(level(side.take_profit) for side in sides)],
-        ["Size", *(own.instrument.size(side.lots) for side in sides)],
-        ["Size set by", *(side.sized_by.replace("_", " ") for side in sides)],
-        ["Position's value", *(number(side.value) for side in sides)],
-        [f"Margin, at 1:{own.instrument.leverage:g}", *(money(own.margin(side)) for side in sides)],
-        ["At risk", *(money(side.at_risk_money) for side in sides)],
-        *([label, *(money(side.tails[key] * side.value) for side in sides)] for key, label in TAILS.items()),
+        _filled([_last_bar(own), *_heading(risks)]),
+        _aligned(_trade_table(own, risks.cash, verbose), gap=4),
+        _filled([*_remarks(own), *_size_remarks(own.sides), NO_EDGE]),
+        _terms(risks) if verbose else "",
     ]
 
 
-def _many(risks: Risks) -> str:
+def _trade_table(own: SymbolRisk, cash: float, verbose: bool) -> Table:
+    """A column for each side."""
+    first = own.sides[0]
+
+    def row(label: str, cell: Callable[[SideRisk], str]) -> list[str]:
+        return [label, *map(cell, own.sides)]
+
+    def money(label: str, amount: Callable[[SideRisk], float | None]) -> list[str]:
+        return row(label, lambda side: _money(amount(side), cash))
+
+    def level(name: str, odds: float | None, price: Callable[[SideRisk], float | None]) -> list[str]:
+        label = f"Your {name}" if name in first.given else f"{name.capitalize()}, at odds of {_odds([odds])}"
+        return row(label, lambda side: _level(own, price(side), side.origin))
+
+    def tail(key: str) -> list[str]:
+        return money(TAILS[key], lambda side: side.tails[key] * side.value)
+
+    rows = [row("", lambda side: side.side.capitalize())]
+    if first.pending:
+        rows.append(row("Your entry", lambda side: _level(own, side.entry, own.close)))
+        rows.append(row("Chance that it fills", lambda side: chance(side.entry_odds)))
+    elif first.given or verbose:
+        rows.append(row("Entry, at the market", lambda side: _price(own, side.entry)))
+    rows += [
+        level("stop", first.stop_odds, lambda side: side.stop_loss),
+        level("target", first.target_odds, lambda side: side.take_profit),
+        row("Size", lambda side: own.instrument.size(side.lots)),
+    ]
+    if verbose:
+        rows.append(row("Size set by", lambda side: side.sized_by.replace("_", " ")))
+        rows.append(row("Position's value", lambda side: number(side.value)))
+    rows += [
+        money(f"Margin, at 1:{own.instrument.leverage:g}", own.margin),
+        money("At risk", lambda side: side.at_risk_money),
+        money("Average loss, with gaps", lambda side: side.stopped_money),
+        row("Reward to risk", lambda side: number(side.reward_risk)),
+    ]
+    endings = zip(*(_endings(side.odds, side.take_profit) for side in own.sides), strict=True)
+    rows += [[label, *cells] for label, cells in zip(ODDS, endings, strict=True)]
+    if not verbose:
+        return rows if first.given else [*rows, tail("var_95")]
+    if "stop" in first.given:
+        rows.append(row("Stop touched at all", lambda side: chance(side.stop_odds)))
+    if "target" in first.given:
+        rows.append(row("Target touched at all", lambda side: chance(side.target_odds)))
+    return [*rows, money("Gain at the target", lambda side: side.reward_money), *map(tail, TAILS)]
+
+
+def _many(risks: Risks, verbose: bool) -> Blocks:
+    every = [(own, side) for own in risks.symbols for side in own.sides]
+    heading = _filled([*_heading(risks), "Each position is sized as if it were the only one."])
+    if verbose:
+        remarks = _size_remarks([side for _, side in every], marked=True)
+        return [heading, _watchlist(risks), _filled([*remarks, NO_EDGE]), _terms(risks, " (VaR)", " (ES)")]
+    shown = every if len(every) <= MOST_TRADES + 2 else every[:MOST_TRADES]
+    table = [["", "Stop", "Away", "Target", "Size", "", "At risk", "Odds"]]
+    for own, side in shown:
+        table.append(
+            [
+                f"{own.symbol} {side.side}",
+                _price(own, side.stop_loss),
+                _away(own, side.stop_loss, side.origin),
+                _price(own, side.take_profit),
+                _brief_size(own, side.lots),
+                MARKS.get(side.sized_by, ""),
+                number(side.at_risk_money, 0),
+                "/".join(f"{100 * odds:.0f}" for odds in side.odds) if side.odds else MISSING,
+            ]
+        )
+    rest = len({own.symbol for own, _ in every[len(shown) :]})
+    lines = [_aligned(table, gap=2), *([f"And {counted(rest, 'more symbol')}."] if rest else [])]
+    remarks = [*_brief_remarks(risks.symbols), *_size_remarks([side for _, side in shown], marked=True)]
+    key = "Odds: target first, stop first and neither, in percent. They are no edge."
+    return [heading, "\n".join(lines), _filled([*remarks, key])]
+
+
+def _watchlist(risks: Risks) -> str:
     def cells(own: SymbolRisk, side: SideRisk) -> list[str]:
         levels = _price(own, side.stop_loss), _price(own, side.take_profit)
-        lots, mark = own.instrument.size(side.lots).partition(" ")[0], LIMITS.get(side.sized_by, " ")[0]
+        lots, mark = own.instrument.size(side.lots).partition(" ")[0], MARKS.get(side.sized_by, "")
         tails = (number(100 * (side.tails[key] * side.value) / risks.cash) for key in TAILS)
         return [f" {side.side}", *levels, lots, mark, number(side.at_risk_money, 0), *tails]
 
-    every = risks.symbols
+    every = [(own, side) for own in risks.symbols for side in own.sides]
     header = ["", "Stop", "Target", "Size", "", "At risk", "VaR95", "ES95", "VaR99", "ES99"]
-    odds = _odds(own.stop_odds for own in every), _odds(own.target_odds for own in every)
+    odds = (
+        "" if name in every[0][1].given else _odds(getattr(side, f"{name}_odds") for _, side in every)
+        for name in ("stop", "target")
+    )
     units = ["", *odds, "", "", risks.currency or "", *"%%%%"]
-    lines = _aligned([header, units, *(cells(own, side) for own in every for side in own.sides)], gap=2)
-    shown = lines[:2]
-    for own, long, short in zip(every, lines[2::2], lines[3::2], strict=True):
-        remarks = f"Sizes are in {own.instrument.unit()}.", *_remarks(own)
-        shown += [_filled([_last_bar(own)]), long, short, _filled(remarks, " ")]
+    lines = iter(_aligned([header, units, *(cells(*each) for each in every)], gap=2).splitlines())
+    shown = [next(lines), next(lines)]
+    for own in risks.symbols:
+        endings = (f"{side.side.capitalize()}: {_endings_line(side)}" for side in own.sides)
+        remarks = f"Sizes are in {own.instrument.unit()}.", *endings, *_remarks(own)
+        shown += [_filled([_last_bar(own)]), *(next(lines) for _ in own.sides), _filled(remarks, " ")]
     return "\n".join(shown)
+
+
+def _account(risks: Risks, account: AccountRisk, verbose: bool) -> Blocks:
+    symbols, every = {own.symbol: own for own in risks.symbols}, account.positions
+    shown = every
+    if not verbose and len(every) > MOST_POSITIONS + 1:
+        shown = sorted(every, key=lambda each: (not each.new, -abs(each.share)))[:MOST_POSITIONS]
+    table = [["", "Size", "Stop", "Away", "At risk", "Hit", "Share"]]
+    for position in shown:
+        own = symbols[position.symbol]
+        table.append(
+            [
+                _name(position),
+                _brief_size(own, position.lots),
+                _price(own, position.stop_loss),
+                _away(own, position.stop_loss, own.sides[0].origin if position.new else own.close),
+                number(position.at_risk_money),
+                _endings(position.odds)[1].replace("under ", "<") if position.stop_loss else MISSING,
+                percent(position.share, 0),
+            ]
+        )
+    lines = [_aligned(table, gap=3) if shown else "No position is open."]
+    if rest := len(every) - len(shown):
+        share = sum(each.share for each in every) - sum(each.share for each in shown)
+        lines.append(f"And {rest:,} more, with a share of {percent(share, 0)}.")
+    blocks = [_filled(_heading(risks)), "\n".join(lines), _aligned(_account_table(account, risks.cash), gap=4)]
+    traded = [own for own in risks.symbols if own.sides]
+    remarks = [*_brief_remarks(risks.symbols), *(line for own in traded for line in _size_remarks(own.sides))]
+    if not verbose:
+        return [*blocks, _filled([*map(_trade_line, traded), *remarks, ACCOUNT_TERMS])]
+    blocks.append(_aligned(_position_table(symbols, every), gap=3) if every else "")
+    blocks += [_aligned(_trade_table(own, risks.cash, verbose), gap=4) for own in traded]
+    for own in risks.symbols:
+        blocks.append(
+            f"{_filled([_last_bar(own)])}\n" + _filled([f"Sizes are in {own.instrument.unit()}.", *_remarks(own)], " ")
+        )
+    remarks = [line for own in traded for line in (*_size_remarks(own.sides), NO_EDGE)]
+    return [*blocks, _filled([*remarks, ACCOUNT_TERMS, *POSITION_TERMS])]
+
+
+def _account_table(account: AccountRisk, cash: float) -> Table:
+    """With a new trade: before it, with it, and the difference."""
+    before = account.before
+    rows = [["", "Now", "With the trade", "It adds"] if before else ["", "The account"]]
+    for key, label in TAILS.items():
+        loss = account.tails[key]
+        cells = [_money(loss, cash)]
+        rows.append(
+            [label, *([_money(before[key], cash), *cells, f"{loss - before[key]:+z,.2f}"] if before else cells)]
+        )
+    for option, loss, odds, earlier in account.limits:
+        cells = [chance(earlier), chance(odds), ""] if before else [chance(odds)]
+        rows.append([f"Chance of {limit_label(option, loss, cash)}", *cells])
+    return rows
+
+
+def _position_table(symbols: dict[str, SymbolRisk], positions: Sequence[PositionRisk]) -> Table:
+    rows = [["", "Entry", "Target", "Profit", "Margin", "VaR95", "ES95"]]
+    for each in positions:
+        own = symbols[each.symbol]
+        money = each.profit, own.margin(each), each.tails["var_95"], each.tails["es_95"]
+        rows.append([_name(each), _price(own, each.entry), _price(own, each.take_profit), *map(number, money)])
+    return rows
+
+
+def _name(position: PositionRisk) -> str:
+    return f"{position.symbol} {position.side}{', new' if position.new else ''}"
+
+
+def _trade_line(own: SymbolRisk) -> str:
+    """What the table of positions leaves out of the new one."""
+    [side] = own.sides
+    fills = f", which fills with a chance of {chance(side.entry_odds)}" if side.pending else ""
+    prices = f"entry {_price(own, side.entry)}{fills}, target {_price(own, side.take_profit)}"
+    return f"New trade: {prices}, margin {number(own.margin(side))}, {_endings_line(side)} These odds are no edge."
+
+
+def _endings_line(side: SideRisk) -> str:
+    endings = zip(ODDS, _endings(side.odds, side.take_profit), strict=True)
+    odds = ", ".join(f"{label.lower()} {odds}" for label, odds in endings)
+    return f"reward to risk {number(side.reward_risk)}; {odds}."
+
+
+def _endings(odds: Odds | None, target: float | None = None) -> list[str]:
+    """A cell for each of ODDS."""
+    first, *others = map(chance, odds or [None] * len(ODDS))
+    return [first if target else MISSING, *others]
+
+
+def _heading(risks: Risks) -> list[str]:
+    last = max(risks.symbols, key=lambda own: own.until)
+    daily = when(last.until.isoformat(), last.timeframe) == str(last.until.date())
+    end = last.until - pd.Timedelta(1) if daily else last.until  # a day's bar ends when the next day begins
+    timeframes = {own.timeframe for own in risks.symbols}
+    bars = counted(risks.horizon, f"{last.timeframe} bar" if len(timeframes) == 1 < len(risks.symbols) else "bar")
+    until = f", to {end:%a} {_time(last, end, last.timeframe)}," if len(timeframes) == 1 else ""
+    currency = risks.currency or "in the prices' currency"
+    assumed = [own.symbol for own in risks.symbols if risks.currency and not own.instrument.currency]
+    account = f"Looking {bars} ahead{until} with {number(risks.cash)} {currency}. {assumed_line(assumed)}"
+    return [account.strip(), basis_line(risks.basis)]
 
 
 def _last_bar(own: SymbolRisk) -> str:
@@ -136,9 +283,7 @@ def _last_bar(own: SymbolRisk) -> str:
 
 
 def _remarks(own: SymbolRisk) -> Iterator[str]:
-    for price, least, most in own.touches:
-        odds = f"about {most:.0%}" if least == most else f"over {least:.0%}" if least else f"under {most:.0%}"
-        yield f"The chance of touching {price:.10g} is {odds}."
+    yield from _touches(own)
     if (news := own.news) and news.names and news.time:
         place = "WITHIN" if news.in_horizon else "after"
         yield f"Next news, {place} the horizon: {_time(own, news.time, 'M1')}, {news.names}"
@@ -146,8 +291,53 @@ def _remarks(own: SymbolRisk) -> Iterator[str]:
         yield "The calendar holds no later news for it."
 
 
+def _brief_remarks(symbols: Sequence[SymbolRisk]) -> Iterator[str]:
+    yield from (f"{own.symbol}: {line}" for own in symbols for line in _touches(own))
+    due = [(own.news.time, own) for own in symbols if own.news and own.news.time and own.news.in_horizon]
+    if due:
+        time, first = min(due, key=lambda each: each[0])
+        names = listed([own.symbol for _, own in due])
+        yield f"News is due WITHIN the horizon for {names}, first at {_time(first, time, 'M1')}."
+
+
+def _touches(own: SymbolRisk) -> Iterator[str]:
+    return (f"The chance of touching {touch.price:.10g} is {chance(touch.odds)}." for touch in own.touches)
+
+
+def _size_remarks(sides: Sequence[SideRisk], marked: bool = False) -> Iterator[str]:
+    for name, meaning in SIZED_BY.items():
+        if any(side.sized_by == name for side in sides):
+            yield f"{MARKS[name]}: {meaning}" if marked else meaning
+    if any(side.stop_loss and not side.lots for side in sides):
+        yield NO_LOTS
+
+
+def _terms(risks: Risks, var: str = "", es: str = "") -> str:
+    return _filled(term.format(bars=counted(risks.horizon, "bar"), var=var, es=es) for term in TERMS)
+
+
+def _money(amount: float | None, cash: float) -> str:
+    return MISSING if amount is None else f"{number(amount)} {percent(amount / cash, 2):>7}"
+
+
+def _brief_size(own: SymbolRisk, lots: float) -> str:
+    """As in "0.02 lots"."""
+    return own.instrument.size(lots).partition(" of ")[0]
+
+
 def _odds(every: Iterable[float | None]) -> str:
     return "/".join(f"{100 * odds:g}" for odds in sorted(set(filter(None, every)))) + "%"
+
+
+def _level(own: SymbolRisk, price: float | None, origin: float) -> str:
+    return f"{_price(own, price)}  {_away(own, price, origin)}" if price else MISSING
+
+
+def _away(own: SymbolRisk, price: float | None, origin: float) -> str:
+    if not price:
+        return MISSING
+    move, pip = price - origin, own.instrument.pip
+    return f"{move / pip:+,.1f} pips" if pip else f"{move:+.{_decimals(own)}f}"
 
 
 def _price(own: SymbolRisk, price: float | None) -> str:
@@ -164,17 +354,16 @@ def _time(own: SymbolRisk, time: pd.Timestamp, timeframe: str) -> str:
     return f"{text} UTC" if own.utc else text
 
 
-def _aligned(table: Table, gap: int) -> list[str]:
+def _aligned(table: Table, gap: int) -> str:
     first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
     gap = max(min(gap, (WIDTH - first - sum(widths)) // len(widths)), 1)
-    return [
+    return "\n".join(
         (
             label.ljust(first) + "".join(cell.rjust(width + gap) for cell, width in zip(row, widths, strict=True))
         ).rstrip()
         for label, *row in table
-    ]
+    )
 
 
 def _filled(paragraphs: Iterable[str], indent: str = "") -> str:
-    wrapper = textwrap.TextWrapper(WIDTH, indent, indent, break_on_hyphens=False)
-    return "\n".join(map(wrapper.fill, paragraphs))
+    return "\n".join(filled(indent + paragraph, indent) for paragraph in paragraphs)
