@@ -132,7 +132,7 @@ def test_only_a_symbol_with_a_calendar_is_told_of_news(command):
     Path("news.csv").write_text("time,currency,name\n2023-03-07 09:30,JPY,Past\n")
     Path("c.toml").write_text('[symbols.USDJPY]\nevents = "news.csv"\n')
     EURO.to_csv("EURUSD_H1.csv")
-    code, out, err = command("risk USDJPY_H1.csv EURUSD_H1.csv --pretrained --config c.toml")
+    code, out, err = command("risk USDJPY_H1.csv EURUSD_H1.csv --pretrained --config c.toml --verbose")
     assert code == 0, err
     assert ["The calendar holds no later news" in part for part in out.split("EURUSD_H1, H1")] == [True, False]
 
@@ -175,7 +175,7 @@ def test_many_symbols_with_a_config_are_one_table(command):
     rows = json.loads(out)
     assert [row["at_risk"] for row in rows] == pytest.approx([0.01, 0.01, 0.005, 0.005], rel=0.02)
     assert [(row["time"][16:], row["level_1"]) for row in rows[::2]] == [(":00", None), (":00+00:00", 2)]
-    out = command(line)[1]
+    out = command(f"{line} --verbose")[1]
     assert max(map(len, out.splitlines())) <= 80 and out.count("\n long") == 2 and out.count("touching") == 1
     rows = json.loads(command("predict USDJPY_H1.csv EURUSD_H1.csv --pretrained --json --horizon 1")[1])
     assert [(row["symbol"], row["time"]) for row in rows] == [

@@ -22,10 +22,9 @@ from aceformer.report.figures import (
 from aceformer.report.risk import NO_EDGE, NO_LOTS, SIZED_BY, TAILS, chance, limit_label
 from aceformer.report.tables import records
 from aceformer.report.terminal.basis import basis_line
-from aceformer.report.terminal.plain import filled, print_json, print_more, print_notices
+from aceformer.report.terminal.plain import columns, filled, print_json, print_more, print_notices
 from aceformer.workflows.risk.result import AccountRisk, Odds, PositionRisk, Risks, SideRisk, SymbolRisk
 
-WIDTH = 80
 MOST_TRADES, MOST_POSITIONS = 10, 6  # rows of a short answer
 MARKS = {"leverage": "L", "max_risk": "M", "lot_step": "S", "no_room": "N"}  # after a size that these decided
 ODDS = ("Target first", "Stop first", "Neither")
@@ -301,7 +300,9 @@ def _brief_remarks(symbols: Sequence[SymbolRisk]) -> Iterator[str]:
 
 
 def _touches(own: SymbolRisk) -> Iterator[str]:
-    return (f"The chance of touching {touch.price:.10g} is {chance(touch.odds)}." for touch in own.touches)
+    for price, least, most, _ in own.touches:
+        odds = f"about {most:.0%}" if least == most else f"over {least:.0%}" if least else f"under {most:.0%}"
+        yield f"The chance of touching {price:.10g} is {odds}."
 
 
 def _size_remarks(sides: Sequence[SideRisk], marked: bool = False) -> Iterator[str]:
@@ -355,14 +356,7 @@ def _time(own: SymbolRisk, time: pd.Timestamp, timeframe: str) -> str:
 
 
 def _aligned(table: Table, gap: int) -> str:
-    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-    gap = max(min(gap, (WIDTH - first - sum(widths)) // len(widths)), 1)
-    return "\n".join(
-        (
-            label.ljust(first) + "".join(cell.rjust(width + gap) for cell, width in zip(row, widths, strict=True))
-        ).rstrip()
-        for label, *row in table
-    )
+    return "\n".join(columns(table, gap))
 
 
 def _filled(paragraphs: Iterable[str], indent: str = "") -> str:

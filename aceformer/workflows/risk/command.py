@@ -1,5 +1,6 @@
 """`risk`: from the bars and the question to each symbol's trades."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -77,7 +78,7 @@ def assess_risk(
             close=close,
             unfinished=bool(bars.unfinished),
             sides=sides,
-            touches=[Touch(price, least, most, (least + most) / 2) for price, least, most in bounds],
+            touches=[Touch(price, least, most, most if least == most else math.nan) for price, least, most in bounds],
             news=_next_news(symbol, bars, until),
             bars=tested[symbol][0],
             forecasts=tested[symbol][1],
