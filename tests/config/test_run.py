@@ -67,7 +67,9 @@ def test_typed_beats_a_table_and_that_the_top(typed):
     assert config.with_table("A")[Policy] == Policy(stop_odds=0.2, trail=True)
 
 
-def test_an_option_sets_aside_those_below_it_that_it_conflicts_with(typed, tmp_path):
+def test_an_option_sets_aside_those_below_it_that_it_conflicts_with(typed, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("model.safetensors").touch()
     assert typed("test")[ModelChoice].model == Path("model.safetensors")
     assert typed("test", "model = 'mine'")[ModelChoice].model == tmp_path / "mine"
     assert typed("test --pretrained", "model = 'mine'")[ModelChoice] == ModelChoice(pretrained=True)
