@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from aceformer.api import research as research
     from aceformer.api import review_deals as review_deals
     from aceformer.api import risk as risk
+    from aceformer.api import simulate as simulate
     from aceformer.api import study_online as study_online
     from aceformer.api import test as test
     from aceformer.api import train as train
@@ -48,6 +49,7 @@ _HOMES = {
     "OnlineAssessment": "workflows.result",
     "Signal": "workflows.live.signals",
     "predict": "api",
+    "simulate": "api",
     "risk": "api",
     "read_deals": "api",
     "review_deals": "api",

@@ -125,7 +125,8 @@ def live(
 def predict(data: ManyData, model: AnyModel = None, **options: Any) -> pd.DataFrame:
     """Forecast the bars after the last, of one symbol or many.
 
-    The table has a row for each symbol and step, with the columns of forecasts.csv.
+    The table has a row for each symbol and step, with the columns of forecasts.csv. With `start` or `end` it has them
+    for every bar of that period, as `test` forecasts it. With `paths` it is that of `simulate`.
     """
     from aceformer.workflows.predict import run
 
@@ -133,6 +134,15 @@ def predict(data: ManyData, model: AnyModel = None, **options: Any) -> pd.DataFr
     result = run(request)
     request.console.show(result, result.notices)
     return result.table()
+
+
+def simulate(data: ManyData, model: AnyModel = None, *, paths: int = 1000, **options: Any) -> pd.DataFrame:
+    """Simulated bars after the last, which agree with the forecast. It takes the options of `predict`.
+
+    The table has a row for each symbol, path and step. The symbols' paths of one number happen together.
+    """
+    check_arguments(simulate, {"paths": paths})
+    return predict(data, model, paths=paths, **options)
 
 
 @command

@@ -166,6 +166,16 @@ class Question(Options):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
+class Simulating(Options):
+    """The simulated bars that `predict` gives in place of its forecast."""
+
+    paths: int | None = option(
+        None, "Give so many simulated paths of bars.", replace(count(1, 100_000), metavar="N"), in_file=False
+    )
+    seed: int = option(0, "With --paths: another seed gives other paths.", SEED, panel=Panel.OTHER, in_file=False)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Reviewing(Options):
     """The trader's own deals."""
 
@@ -313,7 +323,21 @@ COMMANDS = {
     "predict": Command(
         "Forecast the bars after the last, of one symbol or many.",
         FILES,
-        RunOptions.declared("json", "verbose", "device") | MODEL | ReadOptions.declared(),
+        {
+            "out": Option(
+                None, "Write the table to this .csv or .parquet.", FILE, "--out", panel=Panel.EVERYDAY, in_file=False
+            ),
+            "start": Option(
+                None, "Forecast at every bar from this one on.", TIME, "--from", panel=Panel.EVERYDAY, in_file=False
+            ),
+            "end": Option(
+                None, "Forecast at every bar up to this one.", TIME, "--to", panel=Panel.EVERYDAY, in_file=False
+            ),
+            **Simulating.declared(),
+            **RunOptions.declared("json", "verbose", "device"),
+            **MODEL,
+            **ReadOptions.declared(),
+        },
         {"model": MODEL_FILE},
     ),
     "risk": Command(

@@ -50,6 +50,7 @@ class ConfigFile:
                 raise AceformerError(f"{name}: `{shared[0]}` holds for all symbols. Move it above [symbols.{symbol}].")
             _check_known(table, own, where)
             symbols[symbol] = _values(table, PER_SYMBOL, folder, where)
+        options = {own: each for own, each in options.items() if each.in_file}
         taken = {each.key for each in options.values()}
         return cls(name, _values(top, options, folder, name), symbols, tuple(_spelt(k) for k in top if k not in taken))
 

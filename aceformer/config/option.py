@@ -42,6 +42,7 @@ class Option:
     conflict: str = ""  # options that share these words exclude each other: they "both give the spread"
     python_only: bool = False
     panel: Panel | None = None  # by default, its group's
+    in_file: bool = True  # a TOML file may give it. If not, the file's key of that name is meant for other commands
 
     @property
     def key(self) -> str:

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from aceformer.model.forecasts import QUANTILES, Quantile
-
-TAIL_SHAPE = 0.2  # of a generalised Pareto tail, as heavy as Student's t with 5 degrees of freedom
+from aceformer.model.forecasts import QUANTILES, TAIL_SHAPE, Quantile
 
 
 def tail_losses(quantiles: Any, close: Any, direction: int) -> dict[str, Any]:

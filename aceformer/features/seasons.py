@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 
 from aceformer.features.averages import RunningAverages
-from aceformer.market.holidays import TradingDays
+from aceformer.market.bars import Bars
+from aceformer.market.holidays import TradingDays, trading_days_of
 from aceformer.market.timeframe import DAY, MONTH, WEEK, period_end
 
 SLOTS_A_DAY = 48
@@ -93,6 +94,13 @@ def expected_ends(
         waits = days.waits(ends[-1], usual, timeframe) if days else usual(ends[-1])
         ends.append(period_end(ends[-1] + waits, timeframe))
     return np.stack(ends, axis=1)
+
+
+def next_times(bars: Bars, steps: int) -> np.ndarray:
+    """[steps]: when the bars after the last should open, by the earlier nights and weekends, and by known holidays."""
+    times, length = bars.table.index.to_numpy("M8[ns]").view(np.int64), bars.timeframe.value
+    ends = expected_ends(times[-1:], length, fit_pauses(times, length), steps, trading_days_of(bars))[0]
+    return ends[:-1] if length == MONTH else ends[1:] - length
 
 
 def _visits(times: np.ndarray) -> np.ndarray:

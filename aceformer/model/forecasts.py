@@ -34,6 +34,10 @@ OUTER_COLUMNS = (*(quantile.column for quantile in OUTER), "actual_high", "actua
 # A Brownian path's extreme lies this many steps' standard deviations beyond that of its steps' ends.
 BETWEEN_CLOSES = 0.5826
 BAND_WIDTH = 3.29  # of a normal 90% band, in standard deviations
+TAIL_SHAPE = 0.2  # of a generalised Pareto tail, as heavy as Student's t with 5 degrees of freedom
+# A standard deviation is these weights on the widths of the 50% and the 98% band. That holds to about 1% for any tails
+# from the normal's to those of Student's t with 4 degrees of freedom.
+WIDTH_WEIGHTS = {(0.25, 0.75): 0.2855, (0.01, 0.99): 0.1323}
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,13 @@ class Forecasts:
         outer = [] if self.outer is None else [self.outer[:, -1]]
         return np.concatenate([self.forecast[:, -1:], self.quantiles[:, -1], *outer], axis=1)
 
+    @property
+    def volatility(self) -> np.ndarray:
+        """[T, horizon]: the standard deviation of the log return up to each step."""
+        if self.outer is None:
+            return np.log(self.quantiles[..., -1] / self.quantiles[..., 0]) / BAND_WIDTH
+        return deviations(np.log(np.concatenate([self.quantiles, self.outer[..., :2]], axis=2)))
+
     def with_wicks(self) -> "Forecasts":
         """For bars of closes alone: the highs and lows of the price itself, which also moves between the closes."""
         assert self.outer is not None
@@ -112,6 +123,12 @@ class Forecasts:
                 **{name: np.ravel(values) for name, values in columns.items()},
             }
         )
+
+
+def deviations(logs: np.ndarray) -> np.ndarray:
+    """The closes' standard deviations, from log prices with QUANTILES along the last axis."""
+    at = {level: logs[..., place] for place, (outcome, level) in enumerate(QUANTILES) if outcome == "close"}
+    return np.sum([weight * (at[upper] - at[lower]) for (lower, upper), weight in WIDTH_WEIGHTS.items()], axis=0)
 
 
 def _named(quantiles: tuple[Quantile, ...], prices: np.ndarray) -> dict:

@@ -11,17 +11,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aceformer.features.seasons import expected_ends, fit_pauses
+from aceformer.features.seasons import next_times
 from aceformer.market.bars import Bars
-from aceformer.market.holidays import trading_days_of
-from aceformer.market.timeframe import MONTH
 from aceformer.model.forecasts import OUTER_COLUMNS, Forecasts
 from aceformer.storage.files import write_atomically
 from aceformer.trading.backtest import Backtest
 from aceformer.trading.market import origins_of
 
 ROWS_AT_ONCE = 8192  # of a CSV file, so that a long table is never all text at once
-TARGET = "target_time"  # for Python alone: a file's reader has `time` and `step`
+TARGET = "target_time"
 MOST_ROWS = 500_000  # that are copied at once, to be written
 
 
@@ -102,16 +100,11 @@ def to_json(summary: Mapping[str, Any]) -> str:
 
 
 def forecast_table(bars: Bars, forecasts: Forecasts, **labels: Any) -> pd.DataFrame:
-    """`Forecasts.to_frame`, with these constant columns and the opening time of the bar that each row is about.
-
-    Past the last bar, that time is the one to expect from the earlier bars' nights and weekends, and from
-    their exchange's holidays.
-    """
-    times, length, steps = bars.table.index.to_numpy("M8[ns]").view(np.int64), bars.timeframe.value, forecasts.horizon
-    ends = expected_ends(times[-1:], length, fit_pauses(times, length), steps, trading_days_of(bars))[0]
-    times = np.append(times, ends[:-1] if length == MONTH else ends[1:] - length)
-    targets = times[origins_of(bars, forecasts)[:, None] + np.arange(1, steps + 1)]
-    return forecasts.to_frame().assign(**labels, **{TARGET: targets.ravel().view("M8[ns]")})
+    """`Forecasts.to_frame`, with these constant columns, the opening time of each row's bar, and the volatility."""
+    times, steps = bars.table.index.to_numpy("M8[ns]").view(np.int64), forecasts.horizon
+    targets = np.append(times, next_times(bars, steps))[origins_of(bars, forecasts)[:, None] + np.arange(1, steps + 1)]
+    added = {TARGET: targets.ravel().view("M8[ns]"), "volatility": forecasts.volatility.ravel()}
+    return forecasts.to_frame().assign(**labels, **added)
 
 
 def account_tables(run: Backtest, symbols: bool) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
@@ -123,22 +116,29 @@ def account_tables(run: Backtest, symbols: bool) -> tuple[pd.DataFrame, pd.DataF
 
 def marked(table: pd.DataFrame, in_sample: bool, released: tuple[str, ...] = ()) -> pd.DataFrame:
     """The table as it is published: with the column `in_sample` if it is, and columns that releases added last."""
-    later = [
-        name for name in (*OUTER_COLUMNS, "symbol", "max_distance", TARGET) if name in table and name not in released
-    ]
+    added = (*OUTER_COLUMNS, "symbol", "max_distance", TARGET, "volatility")
+    later = [name for name in added if name in table and name not in released]
     table = table.assign(in_sample=True) if in_sample else table
     return table[[name for name in table if name not in later] + later]
 
 
 def write_table(path: Path, table: pd.DataFrame, utc: bool | Mapping[str, bool]) -> None:
     """Write a CSV file. `utc` is whether its times are, or that for each symbol."""
-    columns = [name for name in table if name != TARGET]
+    write_atomically(path, csv_parts(table, utc))
 
-    def parts() -> Iterator[bytes | memoryview]:
-        yield to_csv(table.iloc[:0][columns], False)
-        clocks = np.full(len(table), utc) if isinstance(utc, bool) else table["symbol"].map(utc).to_numpy(bool)
-        starts = np.union1d(np.flatnonzero(np.diff(clocks)) + 1, np.arange(0, len(table), MOST_ROWS))
-        for start, stop in pairwise([*starts, len(table)]):
-            yield from csv_rows(table.iloc[start:stop][columns], bool(clocks[start]))
 
-    write_atomically(path, parts())
+def csv_parts(table: pd.DataFrame, utc: bool | Mapping[str, bool]) -> Iterator[bytes | memoryview]:
+    """The text of such a file, a piece at a time."""
+    yield to_csv(table.iloc[:0], False)
+    clocks = np.full(len(table), utc) if isinstance(utc, bool) else table["symbol"].map(utc).to_numpy(bool)
+    starts = np.union1d(np.flatnonzero(np.diff(clocks)) + 1, np.arange(0, len(table), MOST_ROWS))
+    for start, stop in pairwise([*starts, len(table)]):
+        yield from csv_rows(table.iloc[start:stop], bool(clocks[start]))
+
+
+def write_parquet(path: Path, table: pd.DataFrame, utc: bool) -> None:
+    """Its times carry a zone if they are in `utc`."""
+    zoned = {
+        str(name): column.dt.tz_localize("UTC") for name, column in table.items() if utc and column.dtype.kind == "M"
+    }
+    write_atomically(path, table.assign(**zoned).to_parquet(index=False))

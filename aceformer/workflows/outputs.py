@@ -1,7 +1,7 @@
 """The files that each run writes, and the guards that keep them off its inputs and off other runs' files."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -94,6 +94,16 @@ def protect_file(inputs: Inputs, path: Path, kind: str, beside: Iterable[str] = 
         protect_runs(path.parent, option=option)
     elif path.parent.name == MODELS:
         protect_runs(path.parent.parent, own=STATE, option=option)
+
+
+def protect_output(inputs: Inputs, path: Path, suffixes: Sequence[str]) -> None:
+    """The same for an --out that is one file, whose name ends in one of the `suffixes`."""
+    _check_writable("--out", path, path.absolute().parent)
+    if path.is_dir() or path.suffix.lower() not in suffixes:
+        raise AceformerError(f"--out cannot be {path}. Name a file that ends in {' or '.join(suffixes)}.")
+    protect_inputs(inputs, path.parent, [path.name])
+    if path.name in (*LIVE_FILES, *WALK_FORWARD_FILES):
+        protect_runs(path.parent)
 
 
 def _check_writable(option: str, path: Path, folder: Path) -> None:

@@ -20,7 +20,7 @@ from aceformer.notices import Code, Notice
 from aceformer.trading.backtest import portfolio_of
 from aceformer.trading.market import Market
 from aceformer.workflows.instruments import Instruments
-from aceformer.workflows.models import Models
+from aceformer.workflows.models import CalendarEnd, Models, mismatches
 
 YEAR_FIRST = re.compile(r"(\d{4})(?=[-./]\d+[-./]|\d{4})[-./]?(\d\d?)[-./]?(\d\d?)(?:[T ]+(\d.*))?", re.IGNORECASE)
 
@@ -76,9 +76,14 @@ def period_of(model: Model, bars: Bars, origins: np.ndarray) -> Period:
 
 
 def forecast_period(
-    model: Model, bars: Bars, start: Time | None = None, end: Time | None = None, learnt: pd.Timestamp | None = None
+    model: Model,
+    bars: Bars,
+    start: Time | None = None,
+    end: Time | None = None,
+    learnt: pd.Timestamp | None = None,
+    traded: bool = True,
 ) -> Period:
-    """From `first_origin` to `end`."""
+    """From `first_origin` to `end`. It takes two bars to be `traded`."""
     times, first = bars.table.index, first_origin(model, bars, start, learnt)
     stop = len(bars) if end is None else times.searchsorted(parse_time(end, "--to", bars.utc, day_end=True), "right")
     if start is None and times[-1] <= model.last_time and not model.is_pretrained:
@@ -91,10 +96,11 @@ def forecast_period(
             f"{bars.name} has no bars after {learnt}, the last that the policy learnt from. Give newer bars, run "
             "`research` with a --holdout, or give --from for an in-sample run."
         )
-    if stop - first < 2:
+    if stop - first < 1 + traded:
+        few = "Fewer than two" if traded else "No"
         begin = f"begin at {times[first]}" if first < len(bars) else "begin after its last bar"
         raise AceformerError(
-            f"Fewer than two bars of {bars.name} are left to forecast from. It runs from {times[0]} to {times[-1]}, "
+            f"{few} bars of {bars.name} are left to forecast from. It runs from {times[0]} to {times[-1]}, "
             f"and forecasts would {begin}. Give more bars, or a wider --from and --to."
         )
     return period_of(model, bars, np.arange(first, stop))
@@ -124,8 +130,27 @@ Chosen = dict[str, tuple[Model, Period]]  # by symbol
 def choose_periods(
     instruments: Instruments, models: Models, start: Time | None, end: Time | None
 ) -> tuple[Instruments, Chosen]:
-    """Several symbols start together. One that has no bars to test then is left out, with a warning."""
-    every, chosen, errors, learnt = instruments.bars, {}, {}, instruments.terms.policy.learnt_until
+    """The `periods_of` symbols that are to be traded, and those instruments alone."""
+    every = instruments.bars
+    chosen, left_out = periods_of(every, models, start, end, instruments.terms.policy.learnt_until)
+    kept, others = (
+        {symbol: bars for symbol, bars in every.items() if (symbol in chosen) == own} for own in (True, False)
+    )
+    ready = Instruments(kept, instruments.terms, others | instruments.pairs, (*instruments.notices, *left_out))
+    check_trading(ready, {symbol: period.span for symbol, (_, period) in chosen.items()}, models.horizon)
+    return ready, chosen
+
+
+def periods_of(
+    every: Mapping[str, Bars],
+    models: Models,
+    start: Time | None,
+    end: Time | None,
+    learnt: pd.Timestamp | None = None,
+    traded: bool = True,
+) -> tuple[Chosen, list[Notice]]:
+    """Several symbols start together. One that has no bars to forecast from then is left out, with a warning."""
+    chosen, errors = {}, {}
     if start is None and len(every) > 1 and models.first.is_pretrained:
         start = cut_time(list(every.values()), HOLDOUT)
         start = max(start, learnt + pd.Timedelta(seconds=1)) if learnt else start
@@ -133,18 +158,23 @@ def choose_periods(
         model = models.of(symbol)
         try:
             model.check(bars)
-            chosen[symbol] = model, forecast_period(model, bars, start, end, learnt)
+            chosen[symbol] = model, forecast_period(model, bars, start, end, learnt, traded)
         except AceformerError as error:
             errors[symbol] = error
     if not chosen:
         raise next(iter(errors.values()))
-    left_out = [
-        Notice(Code.SYMBOLS_LEFT_OUT, symbols=list(errors), error=str(first)) for first in [*errors.values()][:1]
-    ]
-    kept, others = ({symbol: every[symbol] for symbol in names} for names in (chosen, errors))
-    ready = Instruments(kept, instruments.terms, others | instruments.pairs, (*instruments.notices, *left_out))
-    check_trading(ready, {symbol: period.span for symbol, (_, period) in chosen.items()}, models.horizon)
-    return ready, chosen
+    firsts = [*errors.values()][:1]
+    return chosen, [Notice(Code.SYMBOLS_LEFT_OUT, symbols=list(errors), error=str(first)) for first in firsts]
+
+
+def period_notices(model: Model, bars: Bars, period: Period) -> list[Notice]:
+    """On how well the fitted `model` suits these bars over the period."""
+    first, last = period.origins[[0, -1]]
+    notices = mismatches(model, bars, first)
+    notices += CalendarEnd(bars, model.settings.shape.horizon).notices(bars.table.index[last].value)
+    if period.in_sample and first >= period.trained_bars:
+        notices.insert(0, Notice(Code.WEIGHTS_SAW_PRICES, model=model.name, until=str(model.last_time.date())))
+    return notices
 
 
 def check_trading(instruments: Instruments, spans: Mapping[str, tuple[int, int]], horizon: int) -> None:

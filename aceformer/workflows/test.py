@@ -9,15 +9,14 @@ from aceformer.compute.reference.engine import ReferenceEngine
 from aceformer.model.forecaster import Forecaster
 from aceformer.model.forecasts import Forecasts
 from aceformer.model.health import examine
-from aceformer.notices import Code, Notice
 from aceformer.progress import Progress, part_of, silent, stretch
 from aceformer.report.evidence import AttentionLayer, DenoisedWindow, RunInfo, TrainingCurve
 from aceformer.workflows.assess import assess
 from aceformer.workflows.instruments import Instruments
 from aceformer.workflows.learned import consulted
-from aceformer.workflows.models import CalendarEnd, mismatches, network_acts
+from aceformer.workflows.models import network_acts
 from aceformer.workflows.outputs import TEST_FILES, protect_folder
-from aceformer.workflows.periods import Chosen, Period, choose_periods
+from aceformer.workflows.periods import Chosen, Period, choose_periods, period_notices
 from aceformer.workflows.request import Request
 from aceformer.workflows.result import Assessment
 from aceformer.workflows.scoring import input_ablation, score_symbol
@@ -61,11 +60,8 @@ def run_test(instruments: Instruments, chosen: Chosen, device: Device, progress:
 def describe_run(forecaster: Forecaster, forecasts: Forecasts, period: Period, examined: bool = True) -> RunInfo:
     """What the report shows of the model itself, its attention only if `examined`. `forecasts` are its own."""
     model, bars, origins = forecaster.model, forecaster.bars, period.origins
-    profile, training, name = model.instrument, model.training, model.name
+    profile, training = model.instrument, model.training
     factors = profile.trust or training.factors
-    notices = [*mismatches(model, bars, origins[0]), *CalendarEnd(bars, forecasts.horizon).notices(forecasts.time[-1])]
-    if period.in_sample and origins[0] >= period.trained_bars:
-        notices.insert(0, Notice(Code.WEIGHTS_SAW_PRICES, model=name, until=str(model.last_time.date())))
     raw, smoothed, denoised = forecaster.sampler.closes(forecaster.features, origins[-1], forecaster.device)
     return RunInfo(
         device=forecaster.device.name,
@@ -75,12 +71,12 @@ def describe_run(forecaster: Forecaster, forecasts: Forecasts, period: Period, e
             "trained_until": model.last_time.isoformat(),
             "point_factor": factors[0],
             "scale_factor": factors[1],
-            "model": name,
+            "model": model.name,
             "pretrained": model.is_pretrained,
             "started_from": training.base,
         },
         in_sample=period.in_sample,
-        notices=notices,
+        notices=period_notices(model, bars, period),
         corrects_range=network_acts(model)[1],
         inputs=input_ablation(forecaster, forecasts, origins),
         training=TrainingCurve(training.losses, training.validation_losses, training.best_epoch, 0, training.base),

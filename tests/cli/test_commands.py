@@ -48,7 +48,7 @@ def read_table(path):
 
 def test_the_test_starts_after_training_and_writes_every_file(folder):
     forecasts, summary = read_table(folder / "out/forecasts.csv"), json.loads((folder / "out/summary.json").read_text())
-    assert ",".join(forecasts) == f"{BAND},{OUTER}"
+    assert ",".join(forecasts) == f"{BAND},{OUTER},target_time,volatility"
     assert forecasts["time"][0] == market().index[560].isoformat() and len(forecasts) == 140 * 3
     assert (np.diff(forecasts.loc[:, "q05":"q95"], axis=1) > 0).all()
     assert not summary["in_sample"] and summary["settings"]["window"] == 16

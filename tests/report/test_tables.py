@@ -28,8 +28,9 @@ def test_a_long_table_keeps_its_order_and_each_symbols_clock(tmp_path, monkeypat
     times, symbols = pd.date_range("2024", periods=250, freq="h"), ["A"] * 130 + ["B"] * 120
     table = pd.DataFrame({"time": times, "symbol": symbols, TARGET: times, "number": range(250)})
     write_table(tmp_path / "table.csv", table, {"A": False, "B": True})
-    rows = [f"{time.isoformat()}{'+00:00,B' if n >= 130 else ',A'},{n}" for n, time in enumerate(times)]
-    assert (tmp_path / "table.csv").read_text().splitlines() == ["time,symbol,number", *rows]
+    texts = [time.isoformat() + ("+00:00" if n >= 130 else "") for n, time in enumerate(times)]
+    rows = [f"{text},{symbol},{text},{n}" for n, (text, symbol) in enumerate(zip(texts, symbols, strict=True))]
+    assert (tmp_path / "table.csv").read_text().splitlines() == ["time,symbol,target_time,number", *rows]
 
 
 def test_plain_gives_strict_json_types():

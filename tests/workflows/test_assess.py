@@ -23,7 +23,7 @@ def test_the_files_hold_the_tables_and_add_up(tmp_path):
     result = assessed(BARS, FORECASTS, 300, costs, device="numpy", settings={"window": np.int64(60)})
     result.write(tmp_path)
     headers = {
-        "forecasts": f"{BAND},{OUTER}",
+        "forecasts": f"{BAND},{OUTER},target_time,volatility",
         "trades": "entry_time,exit_time,side,lots,entry_price,exit_price,exit_reason,"
         "spread_cost,commission,swap,profit",
         "equity": "time,equity",

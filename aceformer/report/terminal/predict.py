@@ -3,9 +3,10 @@
 from typer import echo
 
 from aceformer.config.commands import RunOptions
+from aceformer.errors import listed
 from aceformer.model.forecasts import QUANTILE_COLUMNS
 from aceformer.report.figures import last_bar_line, price_decimals
-from aceformer.report.tables import TARGET, iso_times, records
+from aceformer.report.tables import csv_parts, iso_times, records
 from aceformer.report.terminal.basis import basis_line
 from aceformer.report.terminal.plain import note, print_json, print_notices
 from aceformer.workflows.predict import Prediction, Predictions
@@ -18,12 +19,33 @@ def print_predictions(result: Predictions, run: RunOptions) -> None:
     if not result.network_sets_range:
         note("Note: The range comes from the fitted seasonal volatility model, not from the transformer.")
     if run.json:
-        utc = [own.bars.utc for own in result.symbols.values() for _ in range(own.forecasts.horizon)]
-        print_json(records(result.table().drop(columns=TARGET), utc))
+        table, clocks = result.table(), result.clocks
+        print_json(records(table, clocks if isinstance(clocks, bool) else table["symbol"].map(clocks)))
+    elif result.simulated or result.over_period:
+        _print_long(result, run)
     else:
         echo(basis_line(result.basis))
         each = result.symbols.items()
         echo("\n\n".join(_text(symbol if result.several else own.bars.name, own) for symbol, own in each))
+        if run.out:
+            echo(f"Wrote {run.out}.")
+
+
+def _print_long(result: Predictions, run: RunOptions) -> None:
+    """What was written to --out. Without that, the table itself as CSV, for a pipe."""
+    if not run.out:
+        for part in csv_parts(result.table(), result.clocks):
+            echo(bytes(part).decode(), nl=False)
+        return
+    echo(basis_line(result.basis))
+    each = [own.forecasts for own in result.symbols.values()]
+    symbols = listed(list(result.symbols))
+    if result.simulated:
+        count = len(next(iter(result.simulated.values())))
+        echo(f"Wrote {run.out}: {count:,} simulated paths of {symbols}, up to step {each[0].horizon}.")
+    else:
+        first, last = iso_times([min(own.time[0] for own in each), max(own.time[-1] for own in each)], False)
+        echo(f"Wrote {run.out}: {sum(map(len, each)):,} forecasts of {symbols}, made from {first} to {last}.")
 
 
 def _text(name: str, prediction: Prediction) -> str:

@@ -61,7 +61,7 @@ def test_a_journal_of_the_band_alone_gets_the_highs_and_lows_of_a_run_made_now(o
     assert command(KEPT, out, "--resume") == 0 and command(KEPT, fresh) == 0
     resumed, whole = (pd.read_csv(folder / "forecasts.csv", index_col="time") for folder in (out, fresh))
     assert "low_q05" in resumed
-    np.testing.assert_allclose(resumed, whole, rtol=2e-5)
+    pd.testing.assert_frame_equal(resumed, whole, rtol=2e-5)
 
 
 def test_an_order_that_waits_in_a_format_1_run_keeps_its_size_and_its_stop(out):

@@ -78,7 +78,7 @@ def test_later_bars_change_no_forecast(whole):
 def test_the_files_hold_the_seeds_and_their_ensemble(whole):
     result, out = whole
     header = (out / "forecasts.csv").read_text().partition("\n")[0]
-    assert header == f"{BAND},symbol,fold,seed,{OUTER}"
+    assert header == f"{BAND},symbol,fold,seed,{OUTER},target_time,volatility"
     for name in ("forecasts", "ensemble", "equity"):
         table = pd.read_csv(out / f"{name}.csv", parse_dates=["time"])
         pd.testing.assert_frame_equal(table, getattr(result, name)[table.columns], check_dtype=False)
