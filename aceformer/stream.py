@@ -15,9 +15,9 @@ from aceformer.config.commands import Following, RunOptions
 from aceformer.config.model import Learning
 from aceformer.config.reading import ReadOptions
 from aceformer.errors import AceformerError
-from aceformer.market.bars import CONTEXT, SIGNAL, Bar, Bars, Reason
+from aceformer.market.bars import CONTEXT, SIGNAL, STOP, STRATEGY, TARGET, Bar, Bars, Reason
 from aceformer.market.live.filter import BarFilter
-from aceformer.market.read.bars import bars_from_frame, read_bars
+from aceformer.market.read.bars import DEFAULTS, bars_from_frame, read_bars
 from aceformer.market.timeframe import period_end, timeframe_name
 from aceformer.model.model import Model
 from aceformer.notices import Code, Notice
@@ -63,9 +63,7 @@ class Stream:
             self._warn([Notice(Code.STREAM_IN_SAMPLE, until=str(learnt))])
         points = points_per_unit(past, next(iter(sources.values())), reading)
         study = Study(model, request.device(), instruments.terms.of(symbol), learning, symbol)
-        self._reader_after = partial(
-            BarReader, inputs=model.instrument.scaler.columns, points=points, signal=reading.signal
-        )
+        self._reader_after = partial(BarReader, inputs=model.instrument.scaler.columns, points=points, reading=reading)
         self._start(study, past)
         self._without_last = (replace(study, model=models.of(symbol)), closed) if doubtful else None
 
@@ -117,7 +115,7 @@ class Stream:
             row, values = self._reader.accept(*candidate)
             if session.consults:  # only then is a table built, which takes longer than the forecast
                 [consulted] = bar_rows(session.consult(self._reader.last_bar()))
-                row = row._replace(signal=consulted.signal)
+                row = row._replace(signal=consulted.signal, stop=consulted.stop, target=consulted.target)
             session.take([row], values)
         decided = session.decide()
         assert decided, "a simulated account always knows how it stands"
@@ -144,15 +142,17 @@ def points_per_unit(past: Bars, data: Data, options: ReadOptions) -> float:
 class BarReader:
     """Reads the bars that follow `past`, which says what columns they have. It builds no table, for speed."""
 
-    def __init__(self, past: Bars, inputs: tuple[str, ...], points: float = 1.0, signal: str | None = None) -> None:
+    def __init__(
+        self, past: Bars, inputs: tuple[str, ...], points: float = 1.0, reading: ReadOptions = DEFAULTS
+    ) -> None:
         """`inputs` are the columns that the model reads, and `points` is the past bars' `points_per_unit`."""
         table, self.points, self.opening = past.table, points, past.opening
         self.inputs, self.utc, self.timeframe, self.time = inputs, past.utc, past.timeframe, table.index[-1].value
         needed = [name for name in table if name in (*inputs, *PRICES, "spread")]
         self.keys = {name: name.removeprefix(CONTEXT).lower() for name in needed}
-        if signal:
-            self.keys[SIGNAL] = signal.strip().lower()
-        carried = [*past.extras, SIGNAL] if signal else [*past.extras]  # where a missing value is the last one known
+        strategy = {SIGNAL: reading.signal, STOP: reading.stop_column, TARGET: reading.target_column}
+        self.keys |= {name: key.strip().lower() for name, key in strategy.items() if key}
+        carried = [*past.extras, SIGNAL] if reading.signal else [*past.extras]  # a missing value is the last one known
         self.extras = table[carried].iloc[-1].to_dict()
         self._past = past.part(len(past) - 1)
         self.usual_spread = table["spread"][table["spread"] > 0].median() if "spread" in table else math.nan
@@ -172,6 +172,7 @@ class BarReader:
                 raise AceformerError(f"The bar's {name} is {row[name]:g}. Give zero or more, or None if it is unknown.")
         if abs(row.get(SIGNAL, 0)) > 1:
             raise AceformerError(f"The bar's {self.keys[SIGNAL]} is {row[SIGNAL]:g}. Give {MEND}.")
+        row |= {name: 0.0 for name in (STOP, TARGET) if math.isnan(row.get(name, 0))}  # as `Bar` has a missing one
         row["spread"] = self._spread(row.get("spread", 0.0), from_terminal)
         prices = [row[name] for name in PRICES if name in row]
         row |= {"high": max(prices), "low": min(prices)}
@@ -185,7 +186,8 @@ class BarReader:
         self.time = bar.time
         self.extras = {name: last if math.isnan(row[name]) else row[name] for name, last in self.extras.items()}
         self._row = row = row | self.extras
-        return Bar(*bar[:6], row.get(SIGNAL, math.nan)), np.array([[row[name] for name in self.inputs]])
+        strategy = (row.get(name, math.nan) for name in STRATEGY)
+        return Bar(*bar[:6], *strategy), np.array([[row[name] for name in self.inputs]])
 
     def last_bar(self) -> Bars:
         """The one that was accepted last. A column that neither the model nor the broker reads may be missing."""

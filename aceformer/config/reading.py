@@ -48,3 +48,5 @@ class ReadOptions(Options):
     )
     clock: str | None = per_symbol(None, "The clock of bars without offsets: Europe/London, NY+7.", text("ZONE"))
     signal: str | None = None  # a column to keep beside the bars; a run takes it from `Policy.signal`
+    stop_column: str | None = None  # likewise
+    target_column: str | None = None

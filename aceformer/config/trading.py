@@ -27,7 +27,7 @@ DAY_END = pattern(
     lambda given: ROLLOVER.fullmatch(given.strip()),
     'Give a time such as 21:00, or with its zone "17:00 America/New_York".',
 )
-SPREAD, SIGNAL = "give the spread", "say when to trade"
+SPREAD, SIGNAL, STOP = "give the spread", "say when to trade", "set the stop"
 
 per_symbol = partial(option, per_symbol=True)
 
@@ -128,17 +128,23 @@ class Policy(Options):
         number(0, wanted="zero or more, in money"),
         may_change=True,
     )
-    signal: str | Callable[[Any], float] | None = option(  # in Python, also a function of the past bars
+    signal: str | Callable[[Any], Any] | None = option(  # in Python, also a function of the past bars
         None,
         "Trade your own signal: 1, 0, -1 or a share between.",
         text("COLUMN"),
         conflict=SIGNAL,
         panel=Panel.EVERYDAY,
     )
+    stop_column: str | None = option(
+        None, "With --signal: your own stop, as a price.", text("COLUMN"), conflict=STOP, panel=Panel.EVERYDAY
+    )
+    target_column: str | None = option(
+        None, "With --signal: your own take-profit, as a price.", text("COLUMN"), panel=Panel.EVERYDAY
+    )
     learned: Any = option(  # a `LearnedPolicy`, or its file
         None, "Trade with this learned policy, from train-policy.", FILE, flag="--policy", conflict=SIGNAL
     )
-    stops: str = per_symbol("forecast", "What sets the stops.", choice(STOPS))
+    stops: str = per_symbol("forecast", "What sets the stops.", choice(STOPS), conflict=STOP)
     stop_odds: float = per_symbol(0.05, "The chance that a stop is hit within the horizon.", CHANCE, may_change=True)
     target_odds: float | None = per_symbol(
         None, "The same for a take-profit.", CHANCE, shown="the stop's; a signal has none", may_change=True

@@ -49,7 +49,7 @@ class Ranges:
     """The time and the prices that each bar spans, to check fills against."""
 
     def __init__(self, bars: Bars) -> None:
-        self.starts, opens, highs, lows, self._closes, spreads, _ = bar_columns(bars)
+        self.starts, opens, highs, lows, self._closes, spreads, *_ = bar_columns(bars)
         self.length, known = bars.timeframe.value, Context(bars.utc, bars.utc, None)
         known.extend({"time": self.starts, "close": self._closes}, self.length, real=True)
         self.ends = known.known_at

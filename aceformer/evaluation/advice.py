@@ -40,7 +40,7 @@ class RangeUse(StrEnum):
 
 
 DOUBTS = {  # on a profit beyond luck, the gravest first, and the notices that raise each
-    Rating.MAY_LEAK: {Code.SUSPECT_ACCURACY, Code.SUSPECT_SIGNAL},
+    Rating.MAY_LEAK: {Code.SUSPECT_ACCURACY, Code.SUSPECT_SIGNAL, Code.SUSPECT_LEVELS},
     Rating.LEANS_ON_ROLLOVER: {Code.ROLLOVER_PROFIT},
     Rating.COSTS_MISSING: {Code.NO_COSTS, Code.SPREAD_MOSTLY_ZERO},
 }

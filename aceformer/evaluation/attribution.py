@@ -1,6 +1,7 @@
-"""Where an account's profit came from: which hours, symbols and forecasts, or a signal that knew the future."""
+"""Where an account's profit came from: which hours, symbols and forecasts, or a strategy that knew the future."""
 
 import math
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,12 @@ from aceformer.trading.backtest import Backtest
 from aceformer.trading.costs import CostModel, Rollover
 from aceformer.trading.market import Listing
 from aceformer.trading.sizing import BAND_WIDTH
+from aceformer.trading.stops import fault_of
 from aceformer.trading.terms import Terms
 
 AROUND_ROLLOVER = (23, 0, 1)  # hours, the rollover's being 0: the bid dips before it, and takes a while to come back
 LEAK_SHARPE, LEAK_ERRORS = 2.0, 4.0
+MOST_GAIN = 3.0  # times the risk: a few stops very near the price are not to hide the rest
 GROUPS = 5  # of forecasts, and of costs, with equally many bars in each
 
 
@@ -89,7 +92,36 @@ def foresight(listing: Listing) -> float | None:
         return None
     signals, returns = np.nan_to_num(signals[:-1]), np.diff(np.log(closes))
     gains = (signals - signals.mean()) * (returns - returns.mean())  # the trend of the whole period earns nothing
-    errors = ratio(gains.sum(), math.sqrt(len(gains)) * gains.std())
+    return _too_good(ratio(gains.sum(), math.sqrt(len(gains)) * gains.std()), listing)
+
+
+def levels_foresight(listing: Listing) -> float | None:
+    """Likewise for the user's stops and targets, by what a trade that is sized by them makes in its first bar.
+
+    Levels that know only the past can shape that result, but cannot move its mean.
+    """
+    pairs = [
+        (now.signal, now.close, now.stop, now.target, then.open, then.high, then.low, then.close)
+        for now, then in pairwise(listing.bars)
+        if (now.stop > 0 or now.target > 0) and abs(now.signal) > 0 and not fault_of(now, 1 if now.signal > 0 else -1)
+    ]
+    if len(pairs) < 20:
+        return None
+    signal, close, stop, target, *after = np.array(pairs).T
+    side = np.sign(signal)
+    start, high, low, end = side * np.array(after)  # a short is a long on prices turned upside down
+    stop, target = (np.where(level > 0, side * level, way * np.inf) for level, way in ((stop, -1), (target, 1)))
+    left = np.where(np.minimum(high, low) <= stop, stop, np.where(np.maximum(high, low) >= target, target, end))
+    moves, trend = (end - start) / close, side * mean(side * (end - start) / close)
+    risk = np.where(np.isfinite(stop), (side * close - stop) / close, moves.std())
+    entered = (stop < start) & (start < target) & (risk > 0)
+    gains = np.minimum(((left - start) / close - trend * (left == end))[entered] / risk[entered], MOST_GAIN)
+    plain = np.minimum(np.abs(moves[entered]) / risk[entered], MOST_GAIN)  # a near target hides how far prices go
+    return _too_good(ratio(gains.sum(), math.sqrt(np.maximum(gains**2, plain**2).sum())), listing)
+
+
+def _too_good(errors: float, listing: Listing) -> float | None:
+    """The yearly Sharpe ratio of a gain of so many standard errors, if both are too high to believe."""
     sharpe = errors / math.sqrt((listing.bars[-1].time - listing.bars[0].time) / YEAR.value)
     return sharpe if errors > LEAK_ERRORS and sharpe > LEAK_SHARPE else None
 

@@ -101,6 +101,17 @@ def _against_holding(run: Backtest) -> dict[str, Any]:
     }
 
 
+def stop_distance(run: Backtest) -> float:
+    """The median way from the close to a new position's stop, as a share of the price."""
+    ways = [
+        abs(order.stop_loss / run.market.listings[symbol].bars[number].close - 1)
+        for symbol, book in run.books.items()
+        for number, order in book.orders
+        if order.action == "open" and order.stop_loss
+    ]
+    return float(np.median(ways)) if ways else math.nan
+
+
 def trade_figures(trades: pd.DataFrame) -> dict[str, Any]:
     """A position counts as one trade, in however many parts it was closed."""
     profit = trades.groupby(["symbol", "position"], sort=False)["profit"].sum().to_numpy()

@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 OHLC = ("open", "high", "low", "close")
 BAR_COLUMNS = (*OHLC, "volume", "tick_volume", "spread")
 SIGNAL = "signal:"  # the bars' column for the user's own signal, which no model reads
+STOP, TARGET = OWN_LEVELS = "stop:", "target:"  # and those for the prices that go with it, as `Bar` has them
+STRATEGY = (SIGNAL, *OWN_LEVELS)
 CONTEXT = "context:"  # before another instrument's name, for the column of its closes
-SCALED = (*OHLC, "spread")  # the columns in price units
+SCALED = (*OHLC, "spread", *OWN_LEVELS)  # the columns in price units
 
 COMPLETE = 0.8  # the share of bars that must have a volume for it to be used
 RESTATED = 0.002  # how far rounding may move an adjusted price when its vendor adjusts it again
@@ -43,6 +45,8 @@ class Bar(NamedTuple):
     close: float
     spread: float = 0.0  # as the file quotes it
     signal: float = math.nan  # the user's wanted side at this close
+    stop: float = math.nan  # the user's for that side. NaN leaves it to the policy, and 0 is one that is missing
+    target: float = math.nan  # either of those is none
 
 
 class Reason(StrEnum):
@@ -79,7 +83,7 @@ class Bars:
 
     `table` is indexed by `time` (datetime64[ns] without a zone, each bar's opening time, strictly rising). Its float64
     columns are `close` and, where the source has them, `open`, `high`, `low`, `volume`, `tick_volume` and `spread`
-    (price units). The columns named in `extras` follow, and perhaps SIGNAL.
+    (price units). The columns named in `extras` follow, and perhaps those of STRATEGY.
     """
 
     table: pd.DataFrame

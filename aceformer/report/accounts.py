@@ -16,6 +16,7 @@ from aceformer.report.figures import (
     Table,
     assumed_line,
     counted,
+    moment,
     number,
     percent,
     significant,
@@ -24,7 +25,7 @@ from aceformer.report.figures import (
     why,
 )
 
-KINDS = {"forecast": "Forecast stops", "atr": "ATR stops", "none": "No stops"}
+KINDS = {"own": "Your stops", "forecast": "Forecast stops", "atr": "ATR stops", "none": "No stops"}
 COMPARED = ("net_profit", "total_return", "max_drawdown", "sharpe")
 HEADINGS = {"trading": "Trading paid", "direction": "Direction", "range": "Better range", "learning": "Learning helped"}
 
@@ -152,15 +153,31 @@ def sizing_line(trading: Figures) -> str:
     return f"--leverage capped the size of {capped:,} of {entries:,} orders, so they risked less than was asked for."
 
 
+def limits_line(own: Figures) -> str:
+    """On the account's limits that held. One that was passed has a notice."""
+    held = {name: row for name, row in own.get("limits", {}).items() if not row["passed"]}
+    lines = []
+    if row := held.get("daily_loss"):
+        worst = f"the worst day, {row['worst_day']}, was {percent(row['worst_loss'], 2)} down at its lowest"
+        lines.append(f"--daily-loss {100 * row['limit']:g}% held: {worst if row['worst_loss'] else 'no day was down'}.")
+    if row := held.get("min_equity"):
+        lowest = f"the lowest equity was {number(row['lowest'])}, on {moment(row['lowest_time'])}"
+        lines.append(f"--min-equity {row['limit']:,.10g} held: {lowest}.")
+    return " ".join(lines)
+
+
 def stops_table(own: Figures) -> Table:
     """What the user's signal made with each kind of stop. Empty for the built-in rule, or if nothing traded."""
     made = {kind: row["trading"] for kind, row in _kinds(own).items() if "trading" in row}
     if not any(trading["trades"] for trading in made.values()):
         return []
+    reached = [row["exits"].get("take_profit", 0) for row in made.values()]
     return [
         ["", *(f"{KINDS[kind]} (this run)" if kind == own["stops"]["used"] else KINDS[kind] for kind in made)],
         *([ACCOUNT_ROWS[key][0], *(ACCOUNT_ROWS[key][1](row[key]) for row in made.values())] for key in COMPARED),
         ["Trades", *(whole(row["trades"]) for row in made.values())],
+        ["Usual way to the stop", *(percent(row["stop_distance"], 2) for row in made.values())],
+        *([["Target reached", *map(whole, reached)]] if any(reached) else []),
         ["Stopped out", *(whole(row["exits"].get("stop_loss", 0)) for row in made.values())],
     ]
 
@@ -178,7 +195,8 @@ def stop_odds(own: Figures) -> list[Odds]:
 def stops_line(own: Figures) -> str:
     stated = own["stops"]["kinds"]["forecast"]["all_bars"]["stated"]
     odds = f"{100 * stated:.3g}% of the time within {own['stops']['horizon']} bars"
-    return f"Each stop is set to be hit {odds}; a trade that is held longer is stopped out more often."
+    which = "forecast or ATR stop" if own["stops"]["used"] == "own" else "stop"
+    return f"Each {which} is set to be hit {odds}; a trade that is held longer is stopped out more often."
 
 
 def stop_hours_line(own: Figures) -> str:

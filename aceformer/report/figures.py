@@ -42,6 +42,8 @@ WAITS = {  # why no position was opened
     "long_only": "a short was wanted and --long-only forbids it",
     "below_lot_step": "the size came to less than one --lot-step (raise --cash, --risk or --leverage)",
     "no_room": "the forecast band left no room for a stop and a target",
+    "missing_stop": "your signal had no stop beside it",
+    "wrong_levels": "your stop or target was on the wrong side of the price, or far from any price",
     "no_forecast": "the forecast was not a finite price",
     "no_signal": "your signal was 0 or missing",
     "policy": "the learned policy chose to wait",
@@ -123,6 +125,11 @@ def when(time: str, timeframe: str) -> str:
     """An ISO time, shortened for reading."""
     day, clock = time[:10], time[11:19]
     return day if timeframe[0] in "DW" or timeframe.startswith("MN") else f"{day} {clock.removesuffix(':00')}"
+
+
+def moment(time: str) -> str:
+    """An ISO time of any time frame, without a midnight that may be a daily bar's."""
+    return when(time, "D1" if time[11:19] == "00:00:00" else "H1")
 
 
 def why(exit_reason: str) -> str:

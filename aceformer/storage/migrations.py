@@ -136,6 +136,11 @@ def account(state: Data) -> Data:
     return state
 
 
+def ledger_page(page: Data) -> Data:
+    """Of a replay. One that did not follow the equity within bars has that of its closes."""
+    return {"lowest": page["rows"][0], "within": float("inf")} | page
+
+
 def requests(stored: Data) -> Data:
     """The file of what `live` has sent to the terminal."""
     return {"backoffs": {}, "failures": []} | stored

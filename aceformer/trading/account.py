@@ -54,6 +54,7 @@ class SimulatedAccount(Account):
     def __init__(self, cost_models: Mapping[str, CostModel], cash: float) -> None:
         self.brokers = {symbol: Broker(cost_model) for symbol, cost_model in cost_models.items()}
         self.balance = self.equity = float(cash)  # without and with the open profits
+        self.lowest = self.equity  # within the last bars
         self.open_profits: dict[str, float] = {}  # at each symbol's last close
         self.trades: dict[str, list[Trade]] = {}  # those that closed in the last bars
         self.unfilled: set[str] = set()  # the symbols whose last order opened no lots
@@ -67,13 +68,16 @@ class SimulatedAccount(Account):
             for trade in self.trades[symbol]:
                 realised += trade.profit
         self.balance += realised
-        ruinous, fills = self._ruinous_bids(bars), []
+        worst = {symbol: own.worst_bid(bars[symbol].bar) for symbol in bars if (own := self.brokers[symbol]).position}
+        self.lowest, fills = self._equity_at(bars, worst), []
+        ruinous = self._ruinous_bids(bars, worst) if self.lowest <= 0 else {}
         for symbol, (bar, _, rate, _) in bars.items():
             broker = self.brokers[symbol]
             later = broker.settle(bar, ruinous[symbol], "ruin", rate) if symbol in ruinous else broker.watch(bar, rate)
             self.trades[symbol] += self._book(later)
             fills += self._fills(symbol, orders.get(symbol), bar.time)
         self.mark(bars)
+        self.lowest = self.equity if ruinous else self.lowest
         return fills
 
     def mark(self, bars: Mapping[str, Closed]) -> None:
@@ -102,26 +106,23 @@ class SimulatedAccount(Account):
         for broker, own in zip(self.brokers.values(), state["brokers"], strict=True):
             broker.load(own)
 
-    def _ruinous_bids(self, bars: Mapping[str, Closed]) -> dict[str, float]:
-        """Where the positions are closed out, if the bars take the equity to zero.
+    def _equity_at(self, bars: Mapping[str, Closed], bids: Mapping[str, float]) -> float:
+        """With the positions of these bars at these bids, and the others as they last closed."""
+        rest, moving = 0.0, 0.0
+        for symbol, profit in self.open_profits.items():
+            rest += 0.0 if symbol in bars else profit
+        for symbol, bid in bids.items():
+            moving += self.brokers[symbol].open_profit(bars[symbol].bar, bars[symbol].rate, bid)
+        return rest + self.balance + moving
+
+    def _ruinous_bids(self, bars: Mapping[str, Closed], worst: Mapping[str, float]) -> dict[str, float]:
+        """Where the positions are closed out, when their `worst` bids take the equity to zero.
 
         The path within a bar is unknown, so all go together from their opens to their worst.
         """
-        rest, lowest, worst = 0.0, 0.0, {}
-        for symbol, profit in self.open_profits.items():
-            rest += 0.0 if symbol in bars else profit
-        for symbol, (bar, _, rate, _) in bars.items():
-            if (broker := self.brokers[symbol]).position:
-                worst[symbol] = broker.worst_bid(bar)
-                lowest += broker.open_profit(bar, rate, worst[symbol])
-        rest += self.balance
-        if (lowest := rest + lowest) > 0:
-            return {}
         opens = {symbol: bars[symbol].bar.open for symbol in worst}
-        opening = rest + sum(
-            self.brokers[name].open_profit(bars[name].bar, bars[name].rate, opens[name]) for name in worst
-        )
-        way = min(opening / (opening - lowest) + 1e-9, 1) if opening > 0 else 0  # a hair past zero
+        opening = self._equity_at(bars, opens)
+        way = min(opening / (opening - self.lowest) + 1e-9, 1) if opening > 0 else 0  # a hair past zero
         return {symbol: opens[symbol] + way * (worst[symbol] - opens[symbol]) for symbol in worst}
 
     def _book(self, trades: list[Trade]) -> list[Trade]:

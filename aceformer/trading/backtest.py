@@ -33,12 +33,13 @@ class Backtest:
     books: dict[str, SymbolRecord]
     halted: str = ""  # "ruin" or "min_equity" if trading stopped early
     most_risk: float = 0.0  # the highest `Portfolio.risk`, as a share of equity
+    lowest: np.ndarray | None = None  # [ticks]: the equity at its worst within the bars; None if it was not followed
 
     @classmethod
     def of(cls, market: Market, ledger: Ledger) -> "Backtest":
         """From the ledger of an engine that has been through all of the market."""
         equity = pd.Series(np.array(ledger.equity), market.times, name="equity")
-        return cls(market, equity, ledger.books, ledger.halted, ledger.most_risk)
+        return cls(market, equity, ledger.books, ledger.halted, ledger.most_risk, np.array(ledger.lowest))
 
     @cached_property
     def trades(self) -> pd.DataFrame:
@@ -80,16 +81,24 @@ def portfolio_of(market: Market, terms: Terms, plans: Mapping[str, Plans] | None
 
 
 def backtest(
-    market: Market, terms: Terms, progress: Progress = silent, plans: Mapping[str, Plans] | None = None
+    market: Market,
+    terms: Terms,
+    progress: Progress = silent,
+    plans: Mapping[str, Plans] | None = None,
+    *,
+    own_stops: bool = True,
 ) -> Backtest:
     """Take an engine through the market. Each symbol's last bar closes its position.
 
     `plans`, by symbol, are by default those of the terms' learned policy. Without any, the rule or a signal trades.
+    Without `own_stops`, a signal that brings stops keeps its entries and targets, but has the policy's stops.
     """
     if plans is None and terms.policy.learned:
         plans = {symbol: terms.policy.learned.plans[symbol] for symbol in market.listings}
     listings, count = market.listings, len(market.times)
     portfolio = portfolio_of(market, terms, plans)
+    for trader in portfolio.traders.values():
+        trader.stops.overrules = not own_stops
     if all(_sees_no_move(listings[symbol], trader) for symbol, trader in portfolio.traders.items()):
         return _idle(market, terms.cash)
     account = SimulatedAccount({symbol: trader.cost_model for symbol, trader in portfolio.traders.items()}, terms.cash)

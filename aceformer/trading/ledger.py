@@ -1,5 +1,6 @@
 """The record of a simulated account: what was ordered, held and made at each close."""
 
+import math
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Mapping, MutableSequence
@@ -43,6 +44,8 @@ class Ledger:
         self._books = {symbol: SymbolRecord(np.empty(0)) for symbol in portfolio.traders}
         self._profits = {symbol: array("d") for symbol in portfolio.traders}  # a book's, while they grow
         self.equity = array("d")  # at each tick
+        self.lowest = array("d")  # at its worst within each tick's bars
+        self._within = math.inf  # that of the last bars, until they are decided on
         self.most_risk = 0.0  # the highest `Portfolio.risk`, as a share of equity
         self._saved = [0] * len(self._columns())
 
@@ -58,7 +61,7 @@ class Ledger:
 
     def add_fills(self, bars: Mapping[str, Closed]) -> None:
         """After the account has been through these bars, and before the traders have seen them."""
-        account = self._account
+        account, self._within = self._account, self._account.lowest
         for symbol, closed in bars.items():
             book, trader = self._books[symbol], self._portfolio.traders[symbol]
             book.add_trades(account.trades[symbol])
@@ -73,6 +76,7 @@ class Ledger:
         """After these symbols' traders have decided."""
         equity, open_profits = self._account.equity, self._account.open_profits
         self.equity.append(equity)
+        self.lowest.append(min(self._within, equity))
         for symbol, profits in self._profits.items():
             profits.append(self._books[symbol].closed_profit + open_profits.get(symbol, 0.0))
         if equity > 0:
@@ -95,13 +99,14 @@ class Ledger:
         """What was written since the last page, and the totals, as JSON."""
         columns = self._columns()
         rows = [list(column[start:]) for column, start in zip(columns, self._saved, strict=True)]
-        self._saved = list(map(len, columns))
+        lowest, self._saved = list(self.lowest[self._saved[0] :]), list(map(len, columns))
         totals = [[own.closed_profit, own.exposed, own.held, own.waits, own.cuts] for own in self._books.values()]
-        return {"rows": rows, "totals": totals, "most_risk": self.most_risk}
+        return {"rows": rows, "totals": totals, "most_risk": self.most_risk, "lowest": lowest, "within": self._within}
 
     def load(self, pages: Iterable[dict[str, Any]]) -> None:
         for page in pages:
-            self.most_risk = page["most_risk"]
+            self.most_risk, self._within = page["most_risk"], page["within"]
+            self.lowest.extend(page["lowest"])
             for column, rows in zip(self._columns(), page["rows"], strict=True):
                 column.extend(rows)
             for book, (*sums, waits, cuts) in zip(self._books.values(), page["totals"], strict=True):

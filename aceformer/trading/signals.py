@@ -1,4 +1,4 @@
-"""The user's own strategy as a column of the bars: read from the file, or asked of a function bar by bar."""
+"""The user's own strategy as columns of the bars: read from the file, or asked of a function bar by bar."""
 
 import math
 import reprlib
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from aceformer.errors import AceformerError
-from aceformer.market.bars import SIGNAL, Bars
+from aceformer.market.bars import SIGNAL, STRATEGY, Bars
 from aceformer.market.read.numbers import SIDE_WORDS
 
 LOOKBACK = 5000  # bars that a function is given, at most, so that a live run's memory stays flat
@@ -33,12 +33,12 @@ class SignalFunction:
 
     def __init__(self, function: Callable[[pd.DataFrame], Any], symbol: str, past: Bars) -> None:
         self._function, self._symbol = function, symbol
-        self._past = past.table.drop(columns=SIGNAL, errors="ignore").iloc[-LOOKBACK:]
+        self._past = past.table.drop(columns=list(STRATEGY), errors="ignore").iloc[-LOOKBACK:]
 
     def extend(self, bars: Bars, progress: Callable[[float], None] = lambda share: None) -> np.ndarray:
-        """The signal at the close of each of these bars, which follow those that it has had."""
+        """[bars, STRATEGY]: its answer at the close of each of these bars, which follow those that it has had."""
         table = pd.concat([self._past, bars.table[self._past.columns]])
-        times, values, signals = table.index.to_numpy(), table.to_numpy(), np.empty(len(bars))
+        times, values, signals = table.index.to_numpy(), table.to_numpy(), np.empty((len(bars), len(STRATEGY)))
         for number, stop in enumerate(range(len(self._past) + 1, len(table) + 1)):
             rows = slice(max(stop - LOOKBACK, 0), stop)
             past = pd.DataFrame(values[rows], pd.Index(times[rows], name="time", copy=True), table.columns, copy=True)
@@ -48,24 +48,50 @@ class SignalFunction:
         self._past = table.iloc[-LOOKBACK:]
         return signals
 
-    def _checked(self, answer: Any, time: np.datetime64) -> float:
+    def _checked(self, answer: Any, time: np.datetime64) -> tuple[float, float, float]:
+        side, stop, target = answer, None, None
+        if isinstance(answer, tuple | list):
+            if len(answer) not in (2, 3):
+                raise self._error(
+                    f"a {type(answer).__name__} of {len(answer)}", time, "a side, or (side, stop, target)"
+                )
+            side, stop, target = [*answer, None][:3]
+        return self._side(side, time), self._level(stop, "stop", time), self._level(target, "target", time)
+
+    def _side(self, answer: Any, time: np.datetime64) -> float:
         answer = math.nan if answer is None else answer
         answer = WORDS.get(answer.lower(), answer) if isinstance(answer, str) else answer
         if not isinstance(answer, Real | np.bool_) or abs(float(answer)) > 1:
-            said = f"{answer:g}" if isinstance(answer, Real) else f"a {type(answer).__name__}"
-            said = reprlib.repr(answer) if isinstance(answer, str) else said
-            raise AceformerError(f"The strategy gave {said} at {pd.Timestamp(time)} for {self._symbol}. Return {MEND}.")
+            raise self._error(_described(answer), time, MEND)
         return float(answer)
+
+    def _level(self, answer: Any, name: str, time: np.datetime64) -> float:
+        """As `Bar` has it. None leaves the level to the policy, whereas NaN is one that the strategy failed to find."""
+        if answer is None:
+            return math.nan
+        if not isinstance(answer, Real) or isinstance(answer, bool):
+            raise self._error(f"{_described(answer)} as its {name}", time, "a price, or None")
+        return float(answer) if math.isfinite(answer) else 0.0
+
+    def _error(self, said: str, time: np.datetime64, mend: str) -> AceformerError:
+        return AceformerError(f"The strategy gave {said} at {pd.Timestamp(time)} for {self._symbol}. Return {mend}.")
+
+
+def _described(answer: Any) -> str:
+    if isinstance(answer, str | bool):
+        return reprlib.repr(answer)
+    return f"{answer:g}" if isinstance(answer, Real) else f"a {type(answer).__name__}"
 
 
 def with_signals(bars: Bars, first: int, signals: np.ndarray) -> Bars:
-    """The bars with these signals from bar number `first` on, and none elsewhere."""
-    column = np.full(len(bars), np.nan)
-    column[first : first + len(signals)] = signals
-    return replace(bars, table=bars.table.assign(**{SIGNAL: column}))
+    """The bars with these signals from bar number `first` on, and none elsewhere. They are sides, or [·, STRATEGY]."""
+    names = STRATEGY if np.ndim(signals) > 1 else (SIGNAL,)
+    columns = np.full((len(names), len(bars)), np.nan)
+    columns[:, first : first + len(signals)] = np.transpose(signals)
+    return replace(bars, table=bars.table.assign(**dict(zip(names, columns, strict=True))))
 
 
-def load_strategy(given: str) -> Callable[[Any], float]:
+def load_strategy(given: str) -> Callable[[Any], Any]:
     """The function of `--strategy FILE:FUNCTION`, with its errors turned into messages that name the line."""
     file, _, name = given.rpartition(":")
     if not (name.isidentifier() and Path(file).is_file()):
@@ -85,7 +111,7 @@ def load_strategy(given: str) -> Callable[[Any], float]:
     if not callable(function := guarded(runpy.run_path, file).get(name)):
         raise AceformerError(f"--strategy {given}: {file} has no function {name}. Check its name.")
 
-    def strategy(past: Any) -> float:
+    def strategy(past: Any) -> Any:
         return guarded(function, past)
 
     strategy.__name__ = name

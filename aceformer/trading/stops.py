@@ -1,4 +1,4 @@
-"""Where a position's stop and target go: at given odds of the forecast lows and highs, or by the average true range."""
+"""Where a position's stop and target go: at odds of the forecast lows and highs, by ATR, or where the user says."""
 
 import math
 from functools import cache
@@ -101,6 +101,24 @@ class RunningAtr:
 
 FINE = 0.01  # of the way to the stop: a tick up to this is too small to matter
 
+HAIR = 1e-7  # of a price: a stop as near as that is the close itself, as single precision has it
+FAR = 5  # a stop so many times above or below the close is a distance or a slip, and no price
+
+
+def fault_of(bar: Bar, direction: int, spread: float = 0.0) -> str:
+    """Why the user's levels at this close allow no entry: "missing_stop", "wrong_levels" or nothing."""
+    if bar.stop == 0:
+        return "missing_stop"
+    wrong_stop = not (math.isnan(bar.stop) or _protects(bar.stop, bar.close, direction, spread))
+    wrong_target = bar.target < 0 or (bar.target > 0 and direction * (bar.target - bar.close) <= 0)
+    return "wrong_levels" if wrong_stop or wrong_target else ""
+
+
+def _protects(stop: float, close: float, direction: int, spread: float) -> bool:
+    """Whether it lies on the losing side of the price at which the position would close."""
+    room = close - stop if direction > 0 else stop - close - spread
+    return room > HAIR * close and close / FAR < stop < close * FAR
+
 
 class Levels(NamedTuple):
     """A position's stop and target. A long's are bid prices and a short's are ask prices."""
@@ -111,16 +129,35 @@ class Levels(NamedTuple):
 
 
 class Stops:
-    """Places one symbol's stops and targets as the policy says."""
+    """Places one symbol's stops and targets as its strategy says, and else as the policy does."""
 
     def __init__(self, policy: Policy, earlier: Bars, horizon: int) -> None:
         self.policy = policy
         self.atr = RunningAtr(earlier, horizon) if policy.stops == "atr" else None
         usual = policy.stop_odds if policy.signal is None and policy.stops != "none" else None
         self.target_odds = policy.target_odds or usual
+        self.overrules = False  # the policy's stops replace the strategy's own, to be compared with them
+
+    def for_entry(self, direction: int, outlook: Outlook, exits: Exits | None = None) -> Levels | None:
+        """Those of a new position, on a bar without a `fault_of`. None if the forecast leaves no room for them."""
+        bar, levels = outlook.bar, self.levels(direction, outlook, exits)
+        if self._takes_own(bar):
+            levels = self._own(direction, outlook, bar.stop)._replace(take_profit=levels and levels.take_profit)
+        if levels and bar.target > 0:
+            return levels._replace(take_profit=on_grid(bar.target, outlook.tick, direction))
+        return levels
+
+    def for_position(self, direction: int, outlook: Outlook, stop: float | None) -> Levels | None:
+        """Those that a position may move to. Where the strategy gives no good stop, its present `stop` stands."""
+        bar = outlook.bar
+        if self._takes_own(bar) and _protects(bar.stop, bar.close, direction, outlook.spread):
+            return self._own(direction, outlook, bar.stop)
+        if self._takes_own(bar) and stop:
+            return Levels(stop, None, abs(bar.close - stop))
+        return self.levels(direction, outlook)
 
     def levels(self, direction: int, outlook: Outlook, exits: Exits | None = None) -> Levels | None:
-        """None if the forecast leaves no room for them. A learned policy's `exits` can only bring the user's nearer."""
+        """The policy's, or None if the forecast leaves no room. A learned policy's `exits` only bring them nearer."""
         close, forecast, tick = outlook.bar.close, outlook.quantiles, outlook.tick
         quantiles = self.atr.quantiles() if self.atr else forecast
         stop, median = (level(quantiles, -direction, each) for each in (self.policy.stop_odds, 0.5))
@@ -142,3 +179,11 @@ class Stops:
         stop = on_grid(stop + ask, tick, -direction if coarse else direction)
         target = target and on_grid(target + ask, tick, direction)
         return Levels(None if self.policy.stops == "none" else stop, target, distance)
+
+    def _takes_own(self, bar: Bar) -> bool:
+        return not (self.overrules or math.isnan(bar.stop))
+
+    def _own(self, direction: int, outlook: Outlook, stop: float) -> Levels:
+        """A stop between two ticks moves out, so that the same prices reach it."""
+        stop, ask = on_grid(stop, outlook.tick, -direction), outlook.spread if direction < 0 else 0.0
+        return Levels(stop, None, abs(stop - ask - outlook.bar.close))

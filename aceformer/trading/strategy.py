@@ -85,7 +85,10 @@ class Rule:
 
 @dataclass
 class OwnSignal:
-    """Follows the user's signal. A stop would mean nothing if the next bar undid it, so that side rests a horizon."""
+    """Follows the user's signal. A stop would mean nothing if the next bar undid it, so that side rests a horizon.
+
+    A signal that brings its own stop is an order in full, and never rests.
+    """
 
     horizon: int
     countdown: int = 0  # the bars of rest that are left, with the sign of the side that rests
@@ -93,7 +96,7 @@ class OwnSignal:
     def intent(self, outlook: Outlook, held: int, stopped: int, size: float = 1.0) -> Intent:
         share = 0.0 if math.isnan(outlook.bar.signal) else outlook.bar.signal
         self.countdown = stopped * self.horizon or self.countdown
-        if self.countdown * share > 0:
+        if self.countdown * share > 0 and math.isnan(outlook.bar.stop):
             self.countdown -= 1 if share > 0 else -1
             return Intent(reason="resting")
         self.countdown = 0

@@ -12,7 +12,7 @@ from aceformer.market.timeframe import DAY, bars_per_year
 from aceformer.trading.costs import CostModel
 from aceformer.trading.schedule import Timetable
 from aceformer.trading.sizing import DRIFT, VOLATILITY_DRIFT, OwnVolatility, Size, Stake, lot_limits, whole_steps
-from aceformer.trading.stops import Stops
+from aceformer.trading.stops import Stops, fault_of
 from aceformer.trading.strategy import Intent, Outlook, OwnSignal, Planned, Planner, Rule, Strategy
 from aceformer.trading.terms import Terms
 from aceformer.trading.types import DIRECTIONS, SIDES, AccountState, Closed, Order, Position
@@ -159,7 +159,9 @@ class Trader:
             return Order(reason="long_only")
         if objection := self.schedule.objection(outlook.opens):
             return Order(reason=objection)
-        if (levels := self.stops.levels(direction, outlook, intent.exits)) is None:
+        if fault := fault_of(outlook.bar, direction, outlook.spread):
+            return Order(reason=fault)
+        if (levels := self.stops.for_entry(direction, outlook, intent.exits)) is None:
             return Order(reason="no_room")
         size = self.size(direction, levels.distance, outlook, equity, target)
         if not (lots := whole_steps(abs(intent.share) * size.lots, self.instrument.lot_step)):
@@ -176,7 +178,7 @@ class Trader:
         resizes = target or self._resized(lots, share * stake.full, DRIFT) != lots
         if not (resizes or self.policy.trail or intent.renewed) or not outlook.usable:
             return Order("hold", *position)
-        if (fresh := self.stops.levels(direction, outlook)) is None:
+        if (fresh := self.stops.for_position(direction, outlook, stop)) is None:
             return Order("hold", *position)
         ahead = max if direction > 0 else min
         if fresh.stop_loss and (self.policy.trail or not stop):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aceformer.config.trading import Costs
-from aceformer.market.bars import SIGNAL, Bar, Bars
+from aceformer.market.bars import STRATEGY, Bar, Bars
 
 DIRECTIONS = {"long": 1, "flat": 0, "short": -1}
 SIDES = {direction: side for side, direction in DIRECTIONS.items()}
@@ -119,8 +119,8 @@ def bar_columns(bars: Bars) -> list[np.ndarray]:
     if "open" in known:
         high, low = column("high", high), column("low", low)
     time = table.index.to_numpy().astype("datetime64[ns]").astype(np.int64)
-    signal = known.get(SIGNAL, np.full_like(close, np.nan))
-    return [time, open_, high, low, close, column("spread", np.zeros_like(close)), signal]
+    strategy = (known.get(name, np.full_like(close, np.nan)) for name in STRATEGY)
+    return [time, open_, high, low, close, column("spread", np.zeros_like(close)), *strategy]
 
 
 def bar_rows(bars: Bars) -> list[Bar]:

@@ -3,6 +3,7 @@
 `test`, `study-online` and `walk-forward` all end in `conclude`, so a check that belongs to every run goes there.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,8 +13,9 @@ import pandas as pd
 from aceformer.evaluation.advice import DOUBTS, Rating, range_use, rate
 from aceformer.evaluation.attribution import behaviour, hourly_profit, symbol_shares, traded_symbols
 from aceformer.evaluation.calibration import calibrate, stop_rates
+from aceformer.evaluation.limits import limit_figures
 from aceformer.evaluation.moments import calibrate_moments
-from aceformer.evaluation.performance import performance
+from aceformer.evaluation.performance import performance, stop_distance
 from aceformer.evaluation.verdict import Claim, Inconclusive, Outcome, Topic, Verdict, judge, trading_claim
 from aceformer.market.bars import Bars
 from aceformer.notices import MOST_READ, Code, Notice, by_symbol
@@ -27,7 +29,7 @@ from aceformer.trading.ledger import Ledger
 from aceformer.trading.market import Market
 from aceformer.trading.terms import Terms
 from aceformer.version import __version__
-from aceformer.workflows.caveats import account_caveats, symbol_caveats
+from aceformer.workflows.caveats import account_caveats, limit_caveats, symbol_caveats
 from aceformer.workflows.result import Assessment
 from aceformer.workflows.scoring import Scored, Tested
 
@@ -40,7 +42,7 @@ class Traded:
     """One account's trading, of one symbol or of several."""
 
     accounts: dict[str, Backtest]  # "trading", "buy_and_hold" and perhaps "frozen_trading" or "rule_trading"
-    summary: dict[str, Any]  # the figures of each, "stops" and, for several symbols, "portfolio"
+    summary: dict[str, Any]  # the figures of each, "stops", "limits" and, for several symbols, "portfolio"
     claim: Claim
     notices: list[Notice]  # on the account as a whole
     symbol_notices: dict[str, list[Notice]]
@@ -106,13 +108,14 @@ def trade(
     for name in {"trading", "rule_trading"} & accounts.keys():
         summary[name] |= hourly_profit(accounts[name], terms)
     summary["stops"] = _stops(run, summary["trading"], symbols, terms, stretch(progress, first, 1))
+    summary["limits"] = limit_figures(run, terms.policy)
     if learned:
         summary["policy"] = {name: getattr(learned, name) for name in ("name", "kept", "validation", "folds")}
         summary["policy"] |= behaviour(run, accounts["rule_trading"], terms)
     if len(symbols) > 1:
         summary["portfolio"] = symbol_shares(run)
 
-    notices = account_caveats(run, summary["trading"], terms)
+    notices = limit_caveats(summary["limits"]) + account_caveats(run, summary["trading"], terms)
     if _policy_has_seen(terms, symbols):
         notices.insert(0, Notice(Code.POLICY_SAW_DATES, until=str(terms.policy.learnt_until)))
     about = {symbol: symbol_caveats(run, symbol, terms.of(symbol)) for symbol in symbols}
@@ -139,7 +142,7 @@ def conclude(
 
     found, accounts = {}, [shared] if shared else list(separate.values())
     for name, own in symbols.items():
-        trading = (shared or separate[name]).symbol_notices[name] + ([] if shared else separate[name].notices)
+        trading = ([] if shared else separate[name].notices) + (shared or separate[name]).symbol_notices[name]
         found[name] = trading + own.notices + _leak(verdict.symbols[name][Topic.DIRECTION], own)
     whole = [Notice(Code.IN_SAMPLE), *notices] if in_sample else [*notices]
     whole += shared.notices if shared else []
@@ -232,23 +235,33 @@ def _policy_has_seen(terms: Terms, symbols: Mapping[str, Tested]) -> bool:
 def _stops(
     run: Backtest, figures: Mapping[str, Any], symbols: Mapping[str, Tested], terms: Terms, progress: Progress
 ) -> dict[str, Any]:
-    """How often the forecast's stops and ATR's were hit and, for a user's signal, what it makes with each or none."""
+    """How often the forecast's stops and ATR's were hit and, for a user's signal, what it makes with each or none.
+
+    Where the signal brings its own stops, those stand first. The others then keep its entries and its targets.
+    """
     odds = {symbol: terms.of(symbol).policy.stop_odds for symbol in symbols}
     kinds = {"forecast": stop_rates(run, {symbol: own.forecasts for symbol, own in symbols.items()}, odds)}
     if all("atr" in own.baselines for own in symbols.values()):
         kinds["atr"] = stop_rates(run, {symbol: own.baselines["atr"] for symbol, own in symbols.items()}, odds)
+    brought = any(not math.isnan(bar.stop) for own in run.market.listings.values() for bar in own.bars)
     if terms.policy.signal is not None:
         kinds["none"] = {}
         for number, (kind, own) in enumerate(kinds.items()):
             within = part_of(progress, number, len(kinds), f"trading with --stops {kind}")
-            other = terms.with_policy(stops=kind, **({"trail": False} if kind == "none" else {}))
-            made = figures if other == terms else performance(backtest(run.market, other, within))
-            own["trading"] = {name: made[name] for name in COMPARED}
+            other = terms.with_policy(stops=kind, stop_column=None, **({"trail": False} if kind == "none" else {}))
+            again = run if other == terms and not brought else backtest(run.market, other, within, own_stops=False)
+            own["trading"] = _compared(again, figures if again is run else performance(again))
+    if brought:
+        kinds = {"own": {"trading": _compared(run, figures)}} | kinds
     return {
-        "used": terms.policy.stops,
+        "used": "own" if brought else terms.policy.stops,
         "horizon": max(own.forecasts.horizon for own in symbols.values()),
         "kinds": kinds,
     }
+
+
+def _compared(run: Backtest, figures: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: figures[name] for name in COMPARED} | {"stop_distance": stop_distance(run)}
 
 
 def _alike(setting: str, symbols: Mapping[str, Scored]) -> bool:

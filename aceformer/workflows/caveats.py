@@ -1,6 +1,8 @@
 """Notices on a backtest: costs that look wrong, and profits that a real account would not see."""
 
+import math
 from collections.abc import Collection, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,16 +10,19 @@ import pandas as pd
 
 from aceformer.config.option import flag_of
 from aceformer.deals.join import same_symbols
-from aceformer.evaluation.attribution import LEAK_SHARPE, foresight, traded_symbols
+from aceformer.evaluation.attribution import LEAK_SHARPE, foresight, levels_foresight, traded_symbols
 from aceformer.evaluation.significance import LEVEL
 from aceformer.market.timeframe import DAY
 from aceformer.notices import Code, Notice, by_symbol
+from aceformer.report.tables import plain
 from aceformer.rl.judged import is_stranger, kept_options
 from aceformer.rl.learned import FLAT, LearnedPolicy
 from aceformer.trading.backtest import Backtest
 from aceformer.trading.costs import CostModel
 from aceformer.trading.currencies import STALE
+from aceformer.trading.ledger import SymbolRecord
 from aceformer.trading.market import Listing, Market
+from aceformer.trading.stops import fault_of
 from aceformer.trading.terms import Terms
 
 SUSPICIOUS_COST = 0.02  # of the price, for a round trip over one night
@@ -36,14 +41,21 @@ def symbol_caveats(run: Backtest, symbol: str, terms: Terms) -> list[Notice]:
     if 4 * cuts["max_risk"] > cuts.total():
         option = flag_of("target_volatility" if policy.target_volatility else "risk")
         caveats.append(Notice(Code.CUT_BY_MAX_RISK, max_risk=policy.risk_cap, option=option))
-    if policy.signal is not None and (sharpe := foresight(listing)):
-        caveats.append(Notice(Code.SUSPECT_SIGNAL, sharpe=sharpe, before_costs=True))
+    if policy.signal is not None:
+        caveats += _leak(listing) + _refused_levels(listing, run.books[symbol])
     return caveats + early_end(run.market, symbol)
 
 
 def account_caveats(run: Backtest, trading: Mapping[str, Any], terms: Terms) -> list[Notice]:
     """All that is doubtful in the account as a whole. `trading` are its figures."""
     return _faint_leak(run, trading, terms) + _policy_caveats(run, terms) + _rollover_caveats(run, trading, terms)
+
+
+def limit_caveats(limits: Mapping[str, Mapping[str, Any]]) -> list[Notice]:
+    """A notice for each of the `limit_figures` that was passed."""
+    codes = {"min_equity": Code.MIN_EQUITY_PASSED, "daily_loss": Code.DAILY_LOSS_PASSED}
+    passed = {name: dict(limits[name]) for name in codes if name in limits}
+    return [Notice(codes[name], **plain(facts)) for name, facts in passed.items() if facts.pop("passed")]
 
 
 def missing_costs(listing: Listing, terms: Terms) -> list[Notice]:
@@ -131,12 +143,41 @@ def costless_validation(learned: LearnedPolicy) -> list[Notice]:
     return [Notice(Code.POLICY_WITHOUT_COSTS)] if learned.validation.get("costless") and learned.kept != FLAT else []
 
 
+def _leak(listing: Listing) -> list[Notice]:
+    """A notice if the user's signal seems to know the future, or else if the levels that go with it do."""
+    if sharpe := foresight(listing):
+        return [Notice(Code.SUSPECT_SIGNAL, sharpe=sharpe, before_costs=True)]
+    return [Notice(Code.SUSPECT_LEVELS, sharpe=sharpe)] if (sharpe := levels_foresight(listing)) else []
+
+
+def _refused_levels(listing: Listing, book: SymbolRecord) -> list[Notice]:
+    """On the entries that the user's own levels ruled out. A signal that merely goes on need not bring a stop."""
+    if all(math.isnan(bar.stop) and math.isnan(bar.target) for bar in listing.bars):
+        return []
+    sides = np.sign(np.nan_to_num([0, *(bar.signal for bar in listing.bars)])).tolist()
+    wrong, missing = [], []
+    for bar, (before, side), (_, wanted) in zip(listing.bars, pairwise(sides), book.positions, strict=True):
+        fault = fault_of(bar, side) if side and not wanted else ""
+        if fault == "wrong_levels":
+            wrong.append(bar)
+        elif fault and side != before:
+            missing.append(bar)
+    caveats = []
+    if wrong:
+        bar = wrong[0]
+        first = plain({"long": bar.signal > 0, "close": bar.close, "stop": bar.stop, "target": bar.target})
+        caveats.append(Notice(Code.WRONG_LEVELS, count=len(wrong), time=str(pd.Timestamp(bar.time)), **first))
+    if missing:
+        caveats.append(Notice(Code.STOPS_MISSING, count=len(missing), time=str(pd.Timestamp(missing[0].time))))
+    return caveats
+
+
 def _faint_leak(run: Backtest, trading: Mapping[str, Any], terms: Terms) -> list[Notice]:
     """A leak that is too faint to show in any traded symbol's signal can still earn the account a good verdict."""
     skilled = max(trading["p_profit"], trading["p_excess"]) < LEVEL
     if not (terms.policy.signal is not None and skilled and trading["sharpe"] > LEAK_SHARPE):
         return []
-    if any(foresight(run.market.listings[symbol]) for symbol in traded_symbols(run)):
+    if any(_leak(run.market.listings[symbol]) for symbol in traded_symbols(run)):
         return []
     return [Notice(Code.SUSPECT_SIGNAL, sharpe=trading["sharpe"], before_costs=False)]
 

@@ -111,9 +111,15 @@ class Request:
 
     def with_strategy(self, horizon: int, model: Model | None = None) -> "Request":
         """With the user's function or learned policy read from its file. A policy must belong to the `model`."""
+        policy = self.config[Policy]
+        if (policy.stop_column or policy.target_column) and not isinstance(policy.signal, str):
+            raise AceformerError(
+                "--stop-column and --target-column go with --signal. Name the column of sides too, or have a "
+                "strategy function return (side, stop, target)."
+            )
         if self.run.strategy is not None:
             return self.changed(signal=load_strategy(self.run.strategy), strategy=None)
-        if (learned := self.config[Policy].learned) is None:
+        if (learned := policy.learned) is None:
             return self
         from aceformer.rl.learned import LearnedPolicy  # most commands do without it
 
@@ -140,7 +146,9 @@ class Request:
         reading, policy = self._own(*names)[ReadOptions], self.config[Policy]
         if reading.adjusted is None and getattr(policy.learned, "unit_lots", False):
             reading = replace(reading, adjusted=False)  # a policy of version 0.2 learnt and traded at real prices
-        return replace(reading, signal=policy.signal if isinstance(policy.signal, str) else None)
+        names = ("signal", "stop_column", "target_column")
+        columns: dict[str, Any] = {name: getattr(policy, name) for name in names}
+        return replace(reading, **columns if isinstance(policy.signal, str) else dict.fromkeys(names))
 
     def terms(self, symbols: Mapping[str, str]) -> Terms:
         """`symbols` maps each symbol to the name of its bars."""

@@ -14,7 +14,7 @@ from aceformer.evaluation.moments import before_news, calibrate_moments
 from aceformer.evaluation.scores import compare, losses, mean, ratio, score, score_extremes
 from aceformer.evaluation.significance import diebold_mariano
 from aceformer.evaluation.verdict import Claim, direction_claim, learning_claim, range_claim
-from aceformer.market.bars import SIGNAL, Bars
+from aceformer.market.bars import STRATEGY, Bars
 from aceformer.market.timeframe import bars_per_year, timeframe_name
 from aceformer.model.forecaster import Forecaster
 from aceformer.model.forecasts import Forecasts
@@ -103,7 +103,7 @@ def score_symbol(
 def describe_data(bars: Bars) -> dict[str, Any]:
     """The hash is of the bars as read, so it is the same however the file spells them."""
     digest = hashlib.sha256(bars.table.index.to_numpy().astype("<M8[ns]").tobytes())
-    for name, column in bars.table.drop(columns=SIGNAL, errors="ignore").items():
+    for name, column in bars.table.drop(columns=list(STRATEGY), errors="ignore").items():
         digest.update(str(name).encode() + column.to_numpy().astype("<f8").tobytes())
     first, last = iso_times(bars.table.index[[0, -1]], bars.utc)
     return {

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,9 @@ BARS["Side"] = np.sign(BARS["close"] - BARS["close"].rolling(5).mean())
 STRATEGY = """import numpy
 def crossover(past):
     return numpy.sign(past["close"].iloc[-1] - past["close"].rolling(5).mean().iloc[-1])
+def bracket(past):
+    side, close = crossover(past), past["close"].iloc[-1]
+    return side, close - side * 0.15, close + side * 0.25
 def broken(past):
     return past["Close"]
 """
@@ -64,6 +68,38 @@ def test_a_column_a_function_and_a_stream_trade_alike_and_the_model_never_reads_
             {"EURUSD": BARS[:208]}, pretrained=True, learning_rate=0, policy=Policy(signal=signal)
         )
         assert [stream.step(bar).equity for _, bar in BARS[208:].iterrows()][-1] == column["trading"]["final_equity"]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Only 209 bars")
+def test_own_levels_trade_alike_as_columns_and_from_a_function_in_a_test_a_replay_and_a_stream(command):
+    table = BARS.assign(SL=BARS["close"] - BARS["Side"] * 0.15, TP=BARS["close"] + BARS["Side"] * 0.25)
+    table.to_csv("EURUSD_H1.csv")
+    own, limit = "--signal side --stop-column sl --target-column tp", "--daily-loss 2%"
+    column, function = (command(f"{options} {limit}") for options in (own, "--strategy mine.py:bracket"))
+    assert column["trading"] == function["trading"] and {"stop_loss", "take_profit"} <= set(column["trading"]["exits"])
+    assert column["stops"] == function["stops"] and column["data"] == function["data"]
+    for more in (f"--to {BARS.index[230].isoformat()}", ""):
+        assert run(f"study-online EURUSD_H1.csv {own} {limit} --learning-rate 0 --resume {more}".split()) == 0
+    replay = json.loads(Path("runs/online/summary.json").read_text())
+    assert (replay["trading"], replay["limits"]) == (column["trading"], column["limits"])
+    columns = {"signal": "Side", "stop_column": "SL", "target_column": "TP"}
+    for given in (columns, {"signal": signals.load_strategy("mine.py:bracket")}):
+        stream = aceformer.Stream({"EURUSD": table[:208]}, learning_rate=0, policy=Policy(**given, daily_loss=0.02))
+        assert [stream.step(bar).equity for _, bar in table[208:].iterrows()][-1] == column["trading"]["final_equity"]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--stop-column low", "--stop-column and --target-column go with --signal"),
+        ("--strategy mine.py:crossover --target-column high", "go with --signal"),
+        ("--signal side --stop-column sl", "--stop-column 'sl' is not a column"),
+        ("--signal side --stop-column low --stops atr", "--stop-column and --stops both set the stop"),
+    ],
+)
+def test_a_column_of_levels_that_cannot_be_used_is_refused(options, words, command):
+    assert words in command(options)
 
 
 @pytest.mark.slow
@@ -117,7 +153,7 @@ def test_a_function_that_gives_no_side_is_named_with_the_time(answer):
 def test_a_function_may_answer_in_the_words_of_a_column():
     answers = iter(["Buy", "short", "FLAT", True])
     function = signals.SignalFunction(lambda past: next(answers), "EURUSD", (bars := random_walk(8)).part(0, 4))
-    assert function.extend(bars.part(4)).tolist() == [1, -1, 0, 1]
+    assert function.extend(bars.part(4))[:, 0].tolist() == [1, -1, 0, 1]
 
 
 def test_a_table_serves_a_pair_with_a_brokers_suffix_but_no_other_symbol():

@@ -50,6 +50,7 @@ class Route(ABC):
     def __init__(self, folder, model, length=HOUR, hedging=True):
         self.folder, self.model, self.length, self.hedging = folder, model, length, hedging
         self.side = 0  # what the strategy answers: a share of a full position, negative for a short
+        self.levels = None, None  # and its own stop and target
         self.policy = {"risk": RISK, "leverage": 30, "stop_odds": 0.05}
         self.costs = {}
         self.after_tick = lambda: None
@@ -118,7 +119,9 @@ class Route(ABC):
         """With --resume. Then the time passes that either route takes to trust a terminal."""
         job = OnlineJob(Models.chosen(self.model, None), open_device("numpy"), Learning(0.0), self.out, resume=True)
         choices = request.Request.of(
-            "live", costs=Costs(**self.costs), policy=Policy(signal=lambda bars: self.side, **self.policy)
+            "live",
+            costs=Costs(**self.costs),
+            policy=Policy(signal=lambda bars: (self.side, *self.levels), **self.policy),
         )
         self._orders, self._answers = SimpleQueue(), SimpleQueue()
         watcher = Watcher(

@@ -25,6 +25,22 @@ def count(route, words):
     return sum(words in line for line in route.warnings)
 
 
+# A strategy's own levels
+
+
+@SIDES
+def test_own_levels_reach_the_broker_and_size_the_position(route, side):
+    route.levels = PRICE + side * 0.003, None
+    route.bar(side)
+    assert not route.requests and route.signal["reason"] == "wrong_levels"
+    route.levels = stop, target = round(PRICE - side * 0.003, 5), round(PRICE + side * 0.005, 5)
+    position = opened(route, side)
+    assert (position.stop, position.target) == (stop, target) and 0.99 * RISK < route.risk < 1.001 * RISK
+    route.levels = float("nan"), 0
+    route.bar()
+    assert route.position == position
+
+
 # Gaps
 
 

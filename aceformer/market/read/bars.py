@@ -13,7 +13,7 @@ import pandas as pd
 
 from aceformer.config.reading import ReadOptions
 from aceformer.errors import AceformerError, naming, quoted
-from aceformer.market.bars import BAR_COLUMNS, CONTEXT, SIGNAL, Bars, Unfinished
+from aceformer.market.bars import BAR_COLUMNS, CONTEXT, OWN_LEVELS, SIGNAL, Bars, Unfinished
 from aceformer.market.calendars import Calendar
 from aceformer.market.clock import parse_clock
 from aceformer.market.read import limits
@@ -337,7 +337,7 @@ def to_bars(
     """Adjusted prices are anchored at the last of these rows."""
     adjusted = anchored(rows)
     real, rows = {role: rows[role] for role in adjusted}, rows | adjusted
-    own = [role for role in BAR_COLUMNS if role in rows]
+    own = [role for role in (*BAR_COLUMNS, *OWN_LEVELS) if role in rows]
     extra = [role for role in rows if role.startswith((FEATURE, CONTEXT))]
     extras = tuple(role.removeprefix(FEATURE) for role in extra)
     index = pd.DatetimeIndex(rows["time"].view("M8[ns]"), name="time")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from aceformer.errors import AceformerError
-from aceformer.market.bars import BAR_COLUMNS, MAX_DIGITS, digits_needed
+from aceformer.market.bars import BAR_COLUMNS, MAX_DIGITS, OWN_LEVELS, digits_needed
 from aceformer.market.read.adjust import FORWARD, Adjuster, forwards
 from aceformer.market.read.columns import FEATURE
 from aceformer.market.read.jumps import Jumps
@@ -16,7 +16,7 @@ from aceformer.notices import Code, Notice
 
 APART = 1.02  # the ratio of two closes of one time from which they are no revision of each other
 JUNK = 1.04  # the ratio of a low to its bar's high from which one of them is no price of that bar
-KEPT = ("time", "early", "line", FACTOR, SHARES, *BAR_COLUMNS)
+KEPT = ("time", "early", "line", FACTOR, SHARES, *BAR_COLUMNS, *OWN_LEVELS)
 BEFORE_ALL = np.iinfo(np.int64).min
 WIDE = 0.002  # a spread above this share of the price suggests that the symbol has more digits than its prices show
 
@@ -197,6 +197,9 @@ class BarBuilder:
                 bars[role] = (np.maximum if kind == "high" else np.minimum).reduceat(values, first)
             elif kind in ("volume", "tick_volume"):  # bincount adds in order, so batches do not change the rounding
                 bars[role] = np.bincount(opens.cumsum() - 1, values)
+            elif kind in OWN_LEVELS:  # the last that was given within the bar
+                given = np.maximum.reduceat(np.where(values != 0, np.arange(len(values)), -1), first)
+                bars[role] = np.where(given < 0, 0.0, values[given])
             else:
                 bars[role] = values[first if kind in ("open", "spread") else last]
         self._forming = take(bars, slice(-1, None))

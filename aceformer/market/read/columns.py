@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from aceformer.config.reading import ReadOptions
 from aceformer.errors import AceformerError, listing, quoted
-from aceformer.market.bars import BAR_COLUMNS, OHLC, SIGNAL
+from aceformer.market.bars import BAR_COLUMNS, OHLC, SIGNAL, STOP, TARGET
 from aceformer.market.names import simplified
 from aceformer.market.read.limits import MAX_COLUMNS
 from aceformer.market.read.vocabulary import ALIASES, CELLS, COMMA_ALIASES, INDEX_NAMES, LIKELY, NOT_LIKELY
@@ -38,7 +39,7 @@ class Columns:
     """A table's column names, and the position of each role that is read."""
 
     names: tuple[str, ...]  # as the file or --columns wrote them
-    roles: dict[str, int]  # a key of ALIASES, "clock", one of QUOTES or a feature, to its position
+    roles: dict[str, int]  # a key of ALIASES, "clock", one of QUOTES or OWN_LEVELS, or a feature, to its position
     closing: bool = False  # the header shows that the time is each bar's closing time
 
     def key(self, role: str) -> str:
@@ -74,9 +75,7 @@ def known_roles(names: Sequence[str]) -> set[str]:
     return {re.sub("^(ask|adj)_", "", ROLES[key]) for key in map(simplified, names) if key in ROLES}
 
 
-def find_columns(
-    names: Sequence[str], first_row: Sequence[str], features: Sequence[str], signal: str | None = None
-) -> Columns:
+def find_columns(names: Sequence[str], first_row: Sequence[str], options: ReadOptions) -> Columns:
     """Give the columns their roles. The first row of values tells a time of day from a whole time stamp."""
     if len(names) > MAX_COLUMNS:
         raise AceformerError(f"it has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}. Export fewer.")
@@ -98,18 +97,17 @@ def find_columns(
     closing = bool(_words(names[time]) & {"close", "closing", "end"}) or time in twins
     closing |= bool(twins) and bool(re.search(r"\d:\d|\d{9}", cell)) and not _words(names[time]) & OPENING_WORDS
 
-    further = [("--feature", each, feature_name(each)) for each in features]
-    for option, given, column in further + ([("--signal", signal, SIGNAL)] if signal else []):
+    for option, given, role in _asked_for(options):
         name = feature_name(given)
         matches = [i for i, each in enumerate(names) if feature_name(each) == name]
         matches = matches or [i for i, key in enumerate(keys) if key and key == simplified(name)]
-        if name in (*BAR_COLUMNS, "time"):
-            mend = "Name a column of sides: 1, 0 or -1" if column == SIGNAL else "Leave the option out"
+        if name in (*BAR_COLUMNS, "time") and role.startswith(FEATURE):  # a stop may well be the bar's low
+            mend = "Name a column of sides: 1, 0 or -1" if role == FEATURE + SIGNAL else "Leave the option out"
             raise AceformerError(f"{option} {given} names a column that is always read. {mend}.")
         if len(matches) != 1:
             problem = f"matches {len(matches)} columns" if matches else "is not a column"
             raise AceformerError(f"{option} {quoted(given)} {problem}. The columns are {listing(names)}.")
-        roles[FEATURE + column] = matches[0]
+        roles[role] = matches[0]
         if roles.get("symbol") == matches[0] and "symbol" not in found:  # the user knows it for a number
             del roles["symbol"]
     return Columns(tuple(names), roles, closing)
@@ -132,6 +130,17 @@ def feature_name(name: str) -> str:
 def is_stamp(cell: str) -> bool:
     """Whether a cell is plainly a date, with or without a time of day."""
     return bool(re.fullmatch(CELLS["date"], cell.strip().lower()))
+
+
+def _asked_for(options: ReadOptions) -> list[tuple[str, str, str]]:
+    """The further columns: each one's option, the name that it was given, and its role."""
+    features = [("--feature", each, FEATURE + feature_name(each)) for each in options.features]
+    strategy = [
+        ("--signal", options.signal, FEATURE + SIGNAL),
+        ("--stop-column", options.stop_column, STOP),
+        ("--target-column", options.target_column, TARGET),
+    ]
+    return features + [(option, given, role) for option, given, role in strategy if given]
 
 
 def _price_roles(found: Found, names: Sequence[str], keys: Sequence[str]) -> dict[str, int]:

@@ -148,7 +148,7 @@ class PriceSchema(Schema):
         return len(roles) if roles & {"close", "price", "bid"} and (len(roles) > 1 or cells[0] == "") else 0
 
     def columns(self, names: Sequence[str], first_row: Sequence[str]) -> Columns:
-        return find_columns(names, first_row, self._options.features, self._options.signal)
+        return find_columns(names, first_row, self._options)
 
     def layout(self, head: Head) -> Layout:
         if not head.data or head.data[0] >= MAX_HEAD:

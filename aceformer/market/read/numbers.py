@@ -42,6 +42,14 @@ def parse_sides(cells: pa.Array, decimal: str) -> np.ndarray:
     return np.select([*words, np.isnan(numbers) & (text != "")], [*map(float, SIDE_WORDS), 0.0], numbers)
 
 
+def parse_levels(cells: pa.Array, decimal: str) -> np.ndarray:
+    """A stop's or a target's cells. A percentage is no price."""
+    numbers = parse_numbers(cells, decimal)
+    if not pa.types.is_string(cells.type):
+        return numbers
+    return np.where(pc.match_substring(cells.fill_null(""), "%").to_numpy(zero_copy_only=False), np.inf, numbers)
+
+
 def decimal_evidence(columns: list[pa.Array]) -> tuple[str | None, str | None]:
     """The decimal mark that these columns prove, the earlier ones first; or else a cell that reads both ways."""
     doubtful: list[str] = []

@@ -7,11 +7,11 @@ import numpy as np
 
 from aceformer.config.reading import ReadOptions
 from aceformer.errors import AceformerError, quoted
-from aceformer.market.bars import SIGNAL
+from aceformer.market.bars import OWN_LEVELS, SIGNAL
 from aceformer.market.names import simplified
 from aceformer.market.read.columns import ADJUSTING, AIDS, FEATURE, NAME_THEM, PRICES, QUOTES, Columns
 from aceformer.market.read.limits import OPENING_ROWS, SAMPLE_ROWS
-from aceformer.market.read.numbers import decimal_evidence, parse_numbers, parse_sides
+from aceformer.market.read.numbers import decimal_evidence, parse_levels, parse_numbers, parse_sides
 from aceformer.market.read.rows import AmbiguousError, Notes, Rows, drop, take
 from aceformer.market.read.sources import Batch, TableSource
 from aceformer.market.read.stamps import OpeningTimes, StampParser, are_last_moments, has_dates_alone
@@ -23,6 +23,10 @@ VOLUMES = ("volume", "tick_volume")
 NO_VOLUME = -1  # as Interactive Brokers writes it
 NO_PRICE = 2.0**63  # as Databento writes it among fixed-point prices
 TRADED = 16  # MetaTrader's TICK_FLAG_VOLUME
+PARSERS = {  # of the roles that are not plain numbers, with what to tell a user whose cell is none of theirs
+    FEATURE + SIGNAL: (parse_sides, "Write 1 for long, -1 for short and 0 for flat."),
+    **dict.fromkeys(OWN_LEVELS, (parse_levels, "Write a price, or leave it empty.")),
+}
 
 FEWEST = 10  # rows, which show no pattern
 BILLION = 1e9
@@ -95,8 +99,10 @@ class RowParser:
             if self.ticks and role in PRICES:
                 rows[role] = np.where(rows[role] > 0, rows[role], np.nan)
         if self._unit != 1:
-            for role in rows.keys() & {*PRICES, *QUOTES}:
+            for role in rows.keys() & {*PRICES, *QUOTES, *OWN_LEVELS}:
                 rows[role] = np.where(rows[role] < NO_PRICE, rows[role] / self._unit, np.nan)
+        for role in rows.keys() & OWN_LEVELS:  # never the row above's, which is for another entry
+            rows[role] = np.nan_to_num(rows[role])
         offsets = rows.pop("offset")
         if self.opening:
             rows["time"], rows["early"] = self.opening.of(rows["time"], offsets)
@@ -140,13 +146,14 @@ class RowParser:
         times = self._stamps.parse(batch, notes)
         rows = {"time": times.values, "offset": times.offsets, "line": batch.lines}
         for role in self._numeric:
-            rows[role] = (parse_sides if role == FEATURE + SIGNAL else parse_numbers)(batch.cells[role], self.decimal)
+            parse, own_mend = PARSERS.get(role, (parse_numbers, ""))
+            rows[role] = parse(batch.cells[role], self.decimal)
             if role in AIDS:  # what is wrong there stops nothing
                 rows[role] = np.where((rows[role] > 0) & (rows[role] < LARGEST), rows[role], np.nan)
             if (bad := (np.abs(rows[role]) > LARGEST) & times.valid).any():
                 cell = str(batch.cells[role][int(bad.argmax())])
                 mend = "Mend it, or set the decimal mark with --decimal." if {*cell} & {*".,"} else "Mend or empty it."
-                mend = "Write 1 for long, -1 for short and 0 for flat." if role == FEATURE + SIGNAL else mend
+                mend = own_mend or mend
                 raise notes.error(batch.lines[bad][0], f"{self._name(role)} is {quoted(cell)}, not a number. {mend}")
         if times.blank.any():
             filled = np.any([~np.isnan(rows[role]) for role in self._numeric], axis=0)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from aceformer.errors import listed
 from aceformer.notices import Code
+from aceformer.report.figures import counted, moment, number, percent
 from aceformer.report.policy import kept_line
 
 GIVE_COSTS = "so real profits would be lower. Give your broker's --spread, --commission or --fee."
@@ -15,6 +16,36 @@ def _suspect_signal(sharpe: float, before_costs: bool) -> str:
         "on real prices. Check that it holds no later information: a centred average, a repainting indicator, or a "
         "column shifted by a row."
     )
+
+
+def _wrong_levels(count: int, time: str, long: bool, close: float, stop: float | None, target: float | None) -> str:
+    levels = " and ".join(f"{name} {price:.6g}" for name, price in (("stop", stop), ("target", target)) if price)
+    return (
+        f"No position was opened on {counted(count, 'bar')} whose stop or target was wrong. The first is "
+        f"{moment(time)}: a {'long' if long else 'short'} at {close:.6g}, with {levels}. Give prices, not distances: "
+        f"the stop {'below' if long else 'above'} the close, and the target {'above' if long else 'below'} it."
+    )
+
+
+def _daily_loss_passed(
+    limit: float,
+    first: str,
+    days: int,
+    days_at_a_close: int,
+    worst_day: str,
+    worst_loss: float,
+    worst_loss_money: float,
+) -> str:
+    within = f" ({days - days_at_a_close:,} of them only within a bar)" if days > days_at_a_close else ""
+    return (
+        f"--daily-loss {100 * limit:g}% was passed on {counted(days, 'day')}{within}, first on {moment(first)}. "
+        f"The worst, {worst_day}, was {percent(worst_loss, 2)} down at its lowest ({number(worst_loss_money)})."
+    )
+
+
+def _min_equity_passed(limit: float, first: str, lowest: float, lowest_time: str) -> str:
+    later = "" if lowest_time == first else f", on {moment(lowest_time)}"
+    return f"--min-equity {limit:,.10g} was passed on {moment(first)}. The lowest equity was {number(lowest)}{later}."
 
 
 def _rollover_profit(profit: float, near: float, hours: list[int], widened: bool, clock_known: bool) -> str:
@@ -55,6 +86,18 @@ SENTENCES: dict[Code, str | Callable[..., str]] = {
         "and that no --feature column or --context file holds later information."
     ),
     Code.SUSPECT_SIGNAL: _suspect_signal,
+    Code.SUSPECT_LEVELS: (
+        "Your stops and targets earn a Sharpe ratio of {sharpe:,.1f} in a trade's first bar, which is rare on real "
+        "prices. Check that they hold no later information: a later bar's high or low, a swing point that later bars "
+        "confirm, or a column shifted by a row."
+    ),
+    Code.WRONG_LEVELS: _wrong_levels,
+    Code.STOPS_MISSING: lambda count, time: (
+        f"No position was opened on {counted(count, 'new signal')} whose stop was empty, NaN or 0, first on "
+        f"{moment(time)}. Give a stop with each entry."
+    ),
+    Code.DAILY_LOSS_PASSED: _daily_loss_passed,
+    Code.MIN_EQUITY_PASSED: _min_equity_passed,
     Code.ROLLOVER_PROFIT: _rollover_profit,
     Code.NO_COSTS: "Trading costs are zero, " + GIVE_COSTS,
     Code.SPREAD_MOSTLY_ZERO: (

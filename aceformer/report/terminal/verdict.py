@@ -111,6 +111,8 @@ def _print_account(out: Console, own: Figures) -> None:
     lines = accounts.sizing_line, accounts.break_even_line, accounts.profit_hours_line
     below = " ".join(line(own["trading"]) for line in lines)
     print_table(out, accounts.account_table(own, MAIN_FIGURES), below.strip())
+    if line := accounts.limits_line(own):
+        paragraph(out, line, "\n")
     if "portfolio" in own:
         rows = accounts.share_table(own)
         if (left_out := len(rows) - 1 - 2 * END_ROWS) > 1:

@@ -88,7 +88,7 @@ class RunLog:
         self._ledger.append(json.dumps(page).encode() + b"\n")
 
     def ledger_pages(self) -> Iterator[dict[str, Any]]:
-        return map(json.loads, self._ledger.read().splitlines())
+        return (migrations.ledger_page(json.loads(line)) for line in self._ledger.read().splitlines())
 
     def bars(self, name: str) -> Bars:
         rows, layout = np.frombuffer(self._bars.read(), self._row), self.layout

@@ -10,7 +10,7 @@ import numpy as np
 from aceformer.config.commands import SHARED
 from aceformer.config.model import Learning
 from aceformer.errors import AceformerError
-from aceformer.market.bars import Bars
+from aceformer.market.bars import STOP, Bars
 from aceformer.model.forecaster import Forecaster
 from aceformer.model.forecasts import BAND
 from aceformer.model.model import PRETRAINED, Model
@@ -86,7 +86,7 @@ def resumed(
     log = RunLog(out / STATE, header)
     past = replace(log.bars(bars.name), events=bars.events, real=bars.real)
     bars = without_new_volume(bars, log).priced_like(past.table)
-    if layout_of(with_columns_for(study, bars)) != log.layout:
+    if layout_of(with_columns_for(study, bars, levels=STOP in past.table)) != log.layout:
         raise AceformerError(
             f"{bars.name} has other columns, another time frame or another clock than the run in {out}. "
             "Give the same file and reading options as then, or another --out."

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from aceformer.market.bars import SIGNAL, Bars
+from aceformer.errors import AceformerError
+from aceformer.market.bars import OWN_LEVELS, SIGNAL, STOP, STRATEGY, Bars
 from aceformer.notices import Notice
 from aceformer.progress import Progress
 from aceformer.trading.account import Account
@@ -60,7 +61,7 @@ class Run(Session):
         if isinstance(column := self.study.terms.policy.signal, str) and len(bars):
             check_signals(bars, column)
         for start in range(0, len(bars), self.forecaster.block):
-            yield self.consult(bars.part(start, start + self.forecaster.block))
+            yield self._as_logged(self.consult(bars.part(start, start + self.forecaster.block)))
 
     def forecast(self, block: Bars) -> None:
         """And trade, if this is a replay."""
@@ -135,6 +136,17 @@ class Run(Session):
             self.engine.ledger,
         )
 
+    def _as_logged(self, block: Bars) -> Bars:
+        """A journal keeps its width, and a run that began before strategies had levels has no room for them."""
+        if STOP not in block.table or STOP in self.log.layout["columns"]:
+            return block
+        if block.table[list(OWN_LEVELS)].notna().any(axis=None):
+            raise AceformerError(
+                "The strategy now returns a stop or a target, and this run was started by a version that kept none. "
+                "Return the side alone, or give another --out."
+            )
+        return replace(block, table=block.table.drop(columns=list(OWN_LEVELS)))
+
     def _note(self, fills: list[Fill]) -> None:
         if self.live:
             self._dealings += map(fill_row, fills)
@@ -147,8 +159,11 @@ def without_new_volume(bars: Bars, log: RunLog) -> Bars:
     return bars
 
 
-def with_columns_for(study: Study, bars: Bars) -> Bars:
-    """As the log keeps them: with a column for a strategy function's answers, or for a learned policy's plans."""
-    if (callable(study.terms.policy.signal) or study.terms.policy.learned) and SIGNAL not in bars.table:
+def with_columns_for(study: Study, bars: Bars, levels: bool = True) -> Bars:
+    """As the log keeps them: with columns for a function's side and its `levels`, or for a learned policy's plans."""
+    function = callable(study.terms.policy.signal)
+    if function and levels:
+        return replace(bars, table=bars.table.assign(**dict.fromkeys(STRATEGY, np.nan)))
+    if (function or study.terms.policy.learned) and SIGNAL not in bars.table:
         return replace(bars, table=bars.table.assign(**{SIGNAL: np.nan}))
     return bars

@@ -42,6 +42,10 @@ def flip(bars):
     with open({log!r}, "a") as log:
         print(bars.index[-1], file=log)
     return (1, 1, 0, -1)[bars.index[-1].hour // 2 % 4]
+
+def bracket(bars):
+    side, close = flip(bars), bars["close"].iloc[-1]
+    return side, round(close - side * 0.4, 2), round(close + side * 0.6, 2)
 """
 
 
@@ -149,6 +153,33 @@ def test_the_live_account_trades_as_a_replay_that_starts_with_it(kind, trial, un
     ordered = journal[journal["event"] == "order"]
     assert ordered["action"].tolist() == orders["action"].tolist() and len(orders) > 3
     np.testing.assert_allclose(ordered["stop_loss"], orders["stop_loss"], atol=1e-4)
+
+
+@pytest.mark.parametrize("options", ["--signal side --stop-column sl --target-column tp", "--strategy {}:bracket"])
+def test_own_levels_are_traded_live_and_outlast_a_resume(options, trial):
+    side = np.array([1, 1, 0, -1])[BARS.index.hour // 2 % 4]
+    table = BARS.assign(side=side, sl=(BARS["close"] - side * 0.4).round(2), tp=(BARS["close"] + side * 0.6).round(2))
+    trial.lines = table.to_csv().encode().splitlines(keepends=True)
+    trial.data.write_bytes(b"".join(trial.lines[: LIVE + 1]))
+    for _ in range(2):
+        assert trial.follow(options.format(trial.data.with_name("mine.py")), trial.bars(8)) == 0
+    for orders in (trial.journal(), pd.read_csv(trial.out / "orders.csv", parse_dates=["time"])):
+        opened = orders[orders["action"] == "open"]
+        np.testing.assert_array_equal(opened[["stop_loss", "take_profit"]], table.loc[opened["time"], ["sl", "tp"]])
+        assert set(opened["side"]) == {"long", "short"}
+    assert trial.read("summary")["stops"]["used"] == "own"
+
+
+def test_a_run_from_before_levels_goes_on_with_sides_and_refuses_levels(trial, unreported, monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        patch.setattr("aceformer.workflows.live.run.STRATEGY", ["signal:"])
+        assert trial.follow(trial.strategy) == 0
+    assert read_checkpoint(trial.out / "state")[0]["layout"]["columns"][-1] == "signal:"
+    assert trial.follow(trial.strategy, trial.bars(2)) == 0
+    assert trial.read("signal")["time"] == BARS.index[LIVE + 1].isoformat()
+    trial.data.with_name("mine.py").write_text("def flip(bars):\n    return 1, 50\n")
+    assert trial.follow(trial.strategy, trial.bars(1)) == 2
+    assert "Return the side alone, or give another --out" in capsys.readouterr().err
 
 
 def test_killed_at_any_checkpoint_it_journals_and_signals_as_an_unbroken_run(trial, tmp_path, monkeypatch):
