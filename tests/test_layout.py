@@ -10,6 +10,9 @@ LAYERS = (
     "report.terminal",  # it prints the workflows' results
     "stream",
     "api",
+    "report.watchlist",  # these three word the results of `risk` and `predict`, for their page too
+    "report.risk",
+    "report.basis",
     "workflows",
     "report",
     "rl",

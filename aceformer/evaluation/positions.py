@@ -116,6 +116,7 @@ def deals_summary(table: pd.DataFrame, terms: Terms) -> dict[str, Any]:
         "held_hours": ((table["exit_time"] - table["entry_time"]) / pd.Timedelta(hours=1)).median(),
         "our_exits": table["our_exit_reason"].value_counts().to_dict(),
         "sized_by": table["sized_by"].value_counts().to_dict(),
+        "sized_larger": int((table["our_lots"] > table["lots"] * (1 + 1e-9)).sum()),
         "skipped": int((table["our_lots"] == 0).sum()),
         "ways": {way: _results(table, way) for way in WAYS},
     }

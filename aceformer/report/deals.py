@@ -17,7 +17,7 @@ WAYS = {
     "ours": "With our stops and size",
 }
 COLOURS = {"traded": GREY, "stopped": ORANGE, "ours": BLUE}
-EXITS = {"yours": "your exit", "stop_loss": "stop", "take_profit": "target"}
+EXITS = {"yours": "when you did", "stop_loss": "at our stop", "take_profit": "at our target"}
 LIMITS = {
     "leverage": "--leverage cut {count}, as all open positions share the margin",
     "max_risk": "--max-risk cut {count}, as others were open",
@@ -31,10 +31,11 @@ def advice(summary: Figures) -> str:
     """One sentence, whose short answer ends at its colon."""
     count, over, ways = summary["positions"], summary["over_risk"], summary["ways"]
     limit = _share(summary["settings"]["risk"])
+    larger = f", which is larger than yours in {summary['sized_larger']:,} of them" if summary["sized_larger"] else ""
     short = f"{over:,} of {count:,} positions" if over else "No position"
     return (
         f"{short} risked more than {limit} of the account: your entries netted {number(ways['traded']['net'])} as "
-        f"you traded them, and would have netted {number(ways['ours']['net'])} with our stops and size."
+        f"you traded them, and would have netted {number(ways['ours']['net'])} with our stops and size{larger}."
     )
 
 
@@ -114,8 +115,9 @@ def ways_lines(summary: Figures) -> list[str]:
         f"Our stop closed {exits.get('stop_loss', 0):,} of {summary['positions']:,}{target}, and the rest closed when "
         f"you did. You typically held for {held}; past the forecast's horizon, a stop is hit more often than its odds.",
         "; ".join([f"Our size risks {_share(settings['risk'])} of the account at the stop (--risk)", *limits]) + ".",
-        "Stops and size decide how much one position can lose. Which row netted most is largely luck, and a smaller "
-        "size shrinks gains and losses alike.",
+        f"Our size is larger than yours in {summary['sized_larger']:,} of {summary['positions']:,}. Stops and size "
+        "decide how much one position can lose. Which row netted most is largely luck, and a larger or smaller size "
+        "scales gains and losses alike.",
     ]
 
 
@@ -126,14 +128,14 @@ def positions_table(positions: pd.DataFrame) -> Table:
         "Opened": shown["entry_time"].dt.strftime("%Y-%m-%d %H:%M"),
         "Symbol": shown["symbol"],
         "Side": np.where(shown["side"] > 0, "long", "short"),
-        "Size": aligned(shown["lots"].tolist(), 6),
+        "Your size": aligned(shown["lots"].tolist(), 6),
         "At risk": [number(_known(value)) for value in shown["at_risk_money"]],
         "Of account": [percent(_known(value), 2) for value in shown["at_risk"]],
         "Value at risk": map(number, shown["var_95_money"]),
         **({"Your last stop's odds": map(_odds, least, most)} if least.notna().any() else {}),
-        "Net": map(number, shown["net"]),
+        "Your net": map(number, shown["net"]),
         "Our size": aligned(shown["our_lots"].tolist(), 6),
-        "Closed by": shown["our_exit_reason"].map(EXITS),
+        "We closed": shown["our_exit_reason"].map(EXITS),
         "Our net": map(number, shown["our_net"]),
     }
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]

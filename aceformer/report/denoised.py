@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from aceformer.market.bars import Bars
@@ -11,10 +10,12 @@ from aceformer.notices import Notice
 from aceformer.report.figures import when
 from aceformer.report.notices import say, say_all
 from aceformer.report.page import render_page
-from aceformer.report.plotting import BLUE, GREY, ORANGE, chart, faded, line, thinned, time_line
+from aceformer.report.plotting import BLUE, GREY, ORANGE, chart, line
 from aceformer.report.tables import iso_times
+from aceformer.report.timeline import held_bars, offsets, timeline
 
 RECENT_BARS = 120
+MOST_BARS = 200_000  # in the page, at about 20 bytes each
 
 
 def denoising_advice(causal: bool) -> str:
@@ -39,24 +40,17 @@ def render_denoised(
     ]
     if "causal" in table:
         lines.append(line("Causal", labels, recent["causal"], ORANGE))
-    sample = table.iloc[thinned(table["close"].to_numpy())]
-    dates = iso_times(sample["time"], utc=False)
-    whole = [  # at this scale the two coincide, so the raw closes lie on top
-        line("Denoised, with later bars", dates, sample["denoised"], faded(BLUE, 0.3), width=4),
-        line("Raw close", dates, sample["close"], GREY, width=1.2),
-    ]
-    times = table["time"].to_numpy()
-    removed_percent = np.asarray(100 * table["removed"] / table["close"])
-    drawn = {
-        "recent": chart(lines, height=380, xaxis={"type": "category", "nticks": 4}),
-        "whole": chart(whole, height=340),
-        "removed": chart(
-            [time_line("Removed", times, removed_percent, GREY, width=0.8)], height=240, yaxis={"ticksuffix": "%"}
-        ),
+    close = table["close"].to_numpy()
+    held = held_bars(close, MOST_BARS)
+    whole = timeline(bars, table["time"].to_numpy(), close, held)
+    whole["offsets"] = {
+        name: offsets(table[name].to_numpy()[held], close[held], whole["digits"])
+        for name in table.columns.intersection(["denoised", "causal"])
     }
     return render_page(
         "denoised.html",
-        drawn,
+        {"recent": chart(lines, height=380, xaxis={"type": "category", "nticks": 4})},
+        whole=whole,
         name=bars.name,
         method=method,
         timeframe=timeframe,
@@ -65,5 +59,5 @@ def render_denoised(
         warnings=[say(hindsight).replace("`", '"'), *say_all(notices)],
         all_bars=len(table),
         recent_bars=len(recent),
-        sampled_bars=len(sample),
+        held_bars=len(held),
     )

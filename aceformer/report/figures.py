@@ -124,7 +124,12 @@ def setting(value: Any) -> str:
 def when(time: str, timeframe: str) -> str:
     """An ISO time, shortened for reading."""
     day, clock = time[:10], time[11:19]
-    return day if timeframe[0] in "DW" or timeframe.startswith("MN") else f"{day} {clock.removesuffix(':00')}"
+    return day if is_daily(timeframe) else f"{day} {clock.removesuffix(':00')}"
+
+
+def is_daily(timeframe: str) -> bool:
+    """Or longer, so that a bar goes by its date."""
+    return timeframe[0] in "DW" or timeframe.startswith("MN")
 
 
 def moment(time: str) -> str:

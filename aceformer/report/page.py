@@ -7,11 +7,12 @@ from typing import Any
 
 import jinja2
 
+from aceformer.notices import Notice
 from aceformer.report import accounts, answers, charts, figures, policy, score_tables
 from aceformer.report.charts import MOST_SYMBOLS
 from aceformer.report.evidence import Evidence, RunInfo, SymbolEvidence
 from aceformer.report.figures import LABELS, Figures
-from aceformer.report.notices import say_all
+from aceformer.report.notices import gravest_first, say_all
 from aceformer.report.plotting import Chart, rule, slim
 from aceformer.report.prices import price_section
 from aceformer.report.terms import TERMS
@@ -88,6 +89,10 @@ def _model_charts(run: RunInfo) -> dict[str, Chart]:
     return drawn
 
 
+def _warnings_of(summary: Figures) -> list[str]:
+    return say_all(gravest_first(Notice(**form) for form in summary["notices"]))
+
+
 @cache
 def _templates() -> jinja2.Environment:
     loader = jinja2.PackageLoader("aceformer.report")
@@ -96,6 +101,6 @@ def _templates() -> jinja2.Environment:
     )
     templates.globals |= {"figures": figures, "answers": answers, "accounts": accounts, "MOST_SYMBOLS": MOST_SYMBOLS}
     templates.globals |= {"policy": policy, "score_tables": score_tables, "labels": LABELS, "terms": TERMS}
-    templates.globals["say_all"] = say_all
+    templates.globals |= {"say_all": say_all, "warnings_of": _warnings_of}
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates

@@ -1,6 +1,14 @@
 """The words for a trade's size and odds and for an account's risk, in the terminal and on the page alike."""
 
-from aceformer.report.figures import MISSING, number, percent
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from aceformer.market.instrument import decimals
+from aceformer.report.basis import basis_line
+from aceformer.report.figures import MISSING, assumed_line, counted, last_bar_line, number, percent, price_decimals, when
+from aceformer.workflows.news import NextNews
+from aceformer.workflows.risk.result import Odds, PositionRisk, Risks, SideRisk, SymbolRisk
 
 NO_EDGE = (
     "These odds are no edge. They follow from the forecast range, which calls no direction: before costs, every stop "
@@ -19,6 +27,12 @@ SIZED_BY = {  # what can decide a size, other than --risk
     "no_room": "The forecast leaves no room for a stop and a target at these odds.",
 }
 NO_LOTS = "The size comes to nothing. Check the account's --currency, or raise --cash, --risk or --leverage."
+MARKS = {"leverage": "L", "max_risk": "M", "lot_step": "S", "no_room": "N"}  # after a size that these decided
+ODDS = ("Target first", "Stop first", "Neither")
+ACCOUNT_TERMS = (
+    "Value at risk: the account loses more than this 1 time in 20 (95%) or in 100, from now, with its stops. Expected "
+    "shortfall: the average loss at those times."
+)
 
 
 def chance(odds: float | None) -> str:
@@ -35,3 +49,79 @@ def limit_label(option: str, loss: float, cash: float) -> str:
     if option == "daily_loss":
         return f"losing {100 * loss / cash:g}% in a day"
     return f"falling to {number(cash - loss, 0)}"
+
+
+def heading_lines(risks: Risks) -> list[str]:
+    last = max(risks.symbols, key=lambda own: own.until)
+    daily = when(last.until.isoformat(), last.timeframe) == str(last.until.date())
+    end = last.until - pd.Timedelta(1) if daily else last.until  # a day's bar ends when the next day begins
+    timeframes = {own.timeframe for own in risks.symbols}
+    bars = counted(risks.horizon, f"{last.timeframe} bar" if len(timeframes) == 1 < len(risks.symbols) else "bar")
+    until = f", to {end:%a} {time_text(end, last.timeframe, last.utc)}," if len(timeframes) == 1 else ""
+    currency = risks.currency or "in the prices' currency"
+    assumed = [own.symbol for own in risks.symbols if risks.currency and not own.instrument.currency]
+    account = f"Looking {bars} ahead{until} with {number(risks.cash)} {currency}. {assumed_line(assumed)}"
+    return [account.strip(), basis_line(risks.basis)]
+
+
+def last_bar_of(own: SymbolRisk) -> str:
+    last = last_bar_line(time_text(own.time, own.timeframe, own.utc), price_text(own, own.close), own.unfinished)
+    return f"{own.symbol}, {own.timeframe}: {last}"
+
+
+def touch_lines(own: SymbolRisk) -> Iterator[str]:
+    for price, least, most, _ in own.touches:
+        odds = f"about {most:.0%}" if least == most else f"over {least:.0%}" if least else f"under {most:.0%}"
+        yield f"The chance of touching {price:.10g} is {odds}."
+
+
+def ending_odds(odds: Odds | None, target: float | None = None) -> list[str]:
+    """A cell for each of ODDS."""
+    first, *others = map(chance, odds or [None] * len(ODDS))
+    return [first if target else MISSING, *others]
+
+
+def brief_size(own: SymbolRisk, lots: float) -> str:
+    """As in "0.02 lots"."""
+    return own.instrument.size(lots).partition(" of ")[0]
+
+
+def away(own: SymbolRisk, price: float | None, origin: float) -> str:
+    if not price:
+        return MISSING
+    move, pip = price - origin, own.instrument.pip
+    return f"{move / pip:+,.1f} pips" if pip else f"{move:+.{digits_of(own)}f}"
+
+
+def price_text(own: SymbolRisk, price: float | None) -> str:
+    return MISSING if price is None else f"{price:.{digits_of(own)}f}"
+
+
+def digits_of(own: SymbolRisk) -> int:
+    """Those of the tick, so that a level can be typed as it stands."""
+    return decimals(own.instrument.tick) if own.instrument.tick else price_decimals(own.close)
+
+
+def time_text(time: pd.Timestamp, timeframe: str, utc: bool) -> str:
+    text = when(time.isoformat(), timeframe)
+    return f"{text} UTC" if utc else text
+
+
+def position_name(position: PositionRisk) -> str:
+    return f"{position.symbol} {position.side}{', new' if position.new else ''}"
+
+
+def size_remarks(sides: Sequence[SideRisk], marked: bool = False) -> Iterator[str]:
+    for name, meaning in SIZED_BY.items():
+        if any(side.sized_by == name for side in sides):
+            yield f"{MARKS[name]}: {meaning}" if marked else meaning
+    if any(side.stop_loss and not side.lots for side in sides):
+        yield NO_LOTS
+
+
+def news_line(news: NextNews | None, utc: bool) -> str:
+    """Empty without a calendar."""
+    if news and news.names and news.time:
+        place = "WITHIN" if news.in_horizon else "after"
+        return f"Next news, {place} the horizon: {time_text(news.time, 'M1', utc)}, {news.names}"
+    return "The calendar holds no later news for it." if news else ""

@@ -163,6 +163,23 @@ def fold_table(own: Figures) -> Table:
     return [["Fold", *HEADER, "Tested from", "To", "Bars trained on"], *body, *below, total]
 
 
+def fold_results_table(summary: Figures) -> Table:
+    """What a trader asks of each symbol's folds, those that failed included."""
+    keys, rows = ("total_return", "coverage_90", "accuracy", "pinball_ratio"), []
+    for symbol, own in summary["symbols"].items():
+        folds = {
+            each["fold"]: ["failed", *[MISSING] * (len(keys) + 1)]
+            for each in summary["failures"]
+            if each["symbol"] == symbol and each["fold"]
+        }
+        for fold in own["folds"]:
+            dates = (when(fold[end], own["data"]["timeframe"]) for end in ("from", "to"))
+            folds[fold["fold"]] = [*(COLUMNS[key][1](fold[key]) for key in keys), *dates]
+        rows += [[symbol, str(number), *folds[number]] for number in sorted(folds)]
+    table = [["Symbol", "Fold", "Return", "90% band held", "Accuracy", "Pinball", "From", "To"], *rows]
+    return table if len(summary["symbols"]) > 1 else [row[1:] for row in table]
+
+
 def seed_table(own: Figures) -> Table:
     folds = len(own["folds"])
     body = [

@@ -21,6 +21,8 @@ JOURNALS = ("bars.bin", "forecasts.bin", "events.jsonl", "ledger.jsonl")
 FITTED = "fitted.safetensors"  # a general model, as it was fitted to the run's earlier bars
 MODELS = "models"  # a folder with a model for each symbol
 
+PAGE_SUFFIXES = (".html", ".htm")  # of an --out that is a page
+
 # Within --out.
 TEST_FILES = ("forecasts.csv", "trades.csv", "equity.csv", "orders.csv", SUMMARY, "report.html")
 ONLINE_FILES = (
@@ -35,6 +37,10 @@ DEALS_FILES = ("deals.csv", "deals.html")
 WALK_FORWARD_FILES = (*TEST_FILES, "ensemble.csv", f"{JOBS}/{JOBS_NOTE}")
 
 Inputs = Mapping[Path, str]  # each file that a run reads, and what it holds
+
+
+def is_page(out: Path) -> bool:
+    return out.suffix.lower() in PAGE_SUFFIXES
 
 
 def model_file(symbol: str) -> str:

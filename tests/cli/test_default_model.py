@@ -11,7 +11,7 @@ from aceformer.config.commands import ModelChoice
 from aceformer.config.run import RunConfig
 from aceformer.market.bars import Age
 from aceformer.model.model import pretrained
-from aceformer.report.terminal.basis import age_words, basis_line
+from aceformer.report.basis import age_words, basis_line
 from aceformer.workflows.models import Basis
 from tests.trading.markets import random_walk
 

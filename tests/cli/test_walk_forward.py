@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from aceformer.cli.app import run
-from tests.report.browsing import PHONE, browser, opened, unfold  # noqa: F401
+from tests.report.browsing import PHONE, browser, column, opened, unfold  # noqa: F401
 from tests.workflows.walk_forward.small import SIGNAL, SMALL, STILL_AT_FIRST
 
 NAME = '=<b id=injected>[red]{{ 7 * 7 }},"&'
@@ -56,6 +56,7 @@ def test_several_files_with_a_failure_and_their_page(device, browser, tmp_path, 
     assert is_utc.to_dict() == {f"'{NAME}": 1, "still": 0}
 
     with opened(browser, out / "report.html", **PHONE) as page:
+        assert column(page, "Return", "#folds")[2] == "failed" and page.locator(".banner").is_visible()
         drawn = unfold(page)
         assert {"price", "symbols", "folds-0", "lead-1", "equity-0"} <= drawn.keys() and all(drawn.values())
         assert page.locator("#injected").count() == 0 and NAME in page.locator("h1").text_content()

@@ -54,3 +54,28 @@ def middle(locator):
 
 def tip(page):
     return " ".join(page.locator("#tip:visible").inner_text().split())
+
+
+def tip_covers(page, x, y):
+    box = page.locator("#tip:visible").bounding_box()
+    return box["x"] <= x <= box["x"] + box["width"] and box["y"] <= y <= box["y"] + box["height"]
+
+
+def slide(page, *fingers):
+    """A swipe or a pinch. Each finger is a point to put it down, and one to lift it."""
+    session = page.context.new_cdp_session(page)
+    for step, kind in enumerate(["touchStart", *["touchMove"] * 4]):
+        points = [
+            {"id": number, "x": x + (to_x - x) * step / 4, "y": y + (to_y - y) * step / 4}
+            for number, ((x, y), (to_x, to_y)) in enumerate(fingers)
+        ]
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    page.wait_for_timeout(200)  # a finger that has come to rest flings nothing
+    session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    session.detach()
+
+
+def column(page, name, table="#trades"):
+    """The cells of the rows that show."""
+    place = page.locator(f"{table} thead th").all_text_contents().index(name)
+    return page.locator(f"{table} tbody tr:visible > :nth-child({place + 1})").all_text_contents()

@@ -3,13 +3,14 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from aceformer.cli.app import run
 from aceformer.config.trading import Costs, Policy
 from aceformer.notices import Code, Notice
 from aceformer.report.evidence import AttentionLayer, DenoisedWindow, Rollback, TrainingCurve
-from tests.report.browsing import DESKTOP, PHONE, browser, middle, opened, tip, unfold  # noqa: F401
+from tests.report.browsing import DESKTOP, PHONE, browser, column, middle, opened, slide, tip, tip_covers, unfold  # noqa: F401
 from tests.trading.markets import assessed, guesses, random_walk
 
 pytestmark = pytest.mark.slow
@@ -57,23 +58,40 @@ def phone(browser, report):  # noqa: F811
         yield page
 
 
+@pytest.fixture(params=["desktop", "phone"])
+def page(request):
+    return request.getfixturevalue(request.param)
+
+
 def view(page, chart="price"):
     return page.locator(f"#chart-{chart}").evaluate("chart => [chart.layout.xaxis.range, chart.layout.yaxis.range]")
 
 
 def show_newest(page):
     """The opening view, whatever an earlier test left."""
-    page.locator("#prices select").dispatch_event("change")
-    page.locator("#chart-price").scroll_into_view_if_needed()
+    page.get_by_role("button", name="Reset").click()
+    page.locator("#chart-price").evaluate("chart => chart.scrollIntoView({block: 'center'})")
 
 
 def told(trade):
     return f"profit {trade.profit:z,.2f} Opened {trade.entry_time:%Y-%m-%d %H:%M}"
 
 
-def column(page, name):
-    place = page.locator("#trades thead th").all_text_contents().index(name)
-    return page.locator(f"#trades tbody tr > :nth-child({place + 1})").all_text_contents()
+def status(page):
+    return page.locator(".controls + p output").inner_text()
+
+
+def drawn_line(page, chart, name):
+    """Its prices, by the numbers of their bars."""
+    traces = page.locator(f"#chart-{chart}").evaluate("chart => chart.data")
+    [line] = (trace for trace in traces if trace["name"] == name)
+    return {x: y for x, y in zip(line["x"], line["y"], strict=True) if x is not None}
+
+
+def across(page, *shares, plot=PLOT):
+    """Points along the top of a chart."""
+    box = page.locator(plot).first.bounding_box()
+    return [(box["x"] + share * box["width"], box["y"] + 3) for share in shares]
 
 
 def test_the_answer_comes_first_and_the_statistics_are_folded(desktop, report):
@@ -121,17 +139,71 @@ def test_each_entry_marker_shows_its_own_trade_and_is_joined_to_its_exit(desktop
     assert np.array(sorted(zip(joins[::3], joins[1::3], strict=True))) == pytest.approx(np.array(sorted(ends.tolist())))
 
 
-def test_a_drag_and_the_buttons_zoom_the_prices(desktop):
+def test_a_reversal_shows_the_trade_that_ended_and_the_one_that_began(page, report):
+    show_newest(page)
+    trades = report[0].trades
+    [*_, last] = trades.index[trades["exit_time"] == trades["entry_time"].shift(-1)]
+    ended, began = trades.loc[last], trades.loc[last + 1]
+    assert ended.side != began.side
+    page.locator("#trades a", has_text=f"{ended.entry_time:%Y-%m-%d %H:%M}").click()
+    place = middle(page.locator("#chart-price .traceChosen .point").last)
+    (page.touchscreen.tap if page.viewport_size["width"] == 375 else page.mouse.move)(*place)
+    exit_, entry = tip(page).split("Entry: ")
+    assert exit_.startswith("Exit: ") and told(ended) in exit_ and told(began) in entry and not tip_covers(page, *place)
+
+
+def test_a_tip_keeps_clear_of_its_bar(desktop):
     show_newest(desktop)
-    box = desktop.locator(PLOT).bounding_box()
-    desktop.mouse.move(box["x"] + 0.2 * box["width"], box["y"] + 50)
-    desktop.mouse.down()
-    desktop.mouse.move(box["x"] + 0.7 * box["width"], box["y"] + 50, steps=3)
-    desktop.mouse.up()
-    desktop.locator("#prices input[max='250']").wait_for()
-    assert view(desktop)[0] == [219.5, 269.5]
+    for x, y in across(desktop, 0.005, 0.2, 0.5, 0.8, 0.995):
+        desktop.mouse.move(x, y)
+        shown = desktop.locator("#tip").bounding_box()
+        assert "Close" in tip(desktop) and not shown["x"] - 15 < x < shown["x"] + shown["width"] + 15
+
+
+def test_every_drag_moves_the_prices_and_the_wheel_and_the_buttons_zoom(desktop):
+    show_newest(desktop)
+    start, end = across(desktop, 0.2, 0.7)
+    for expected in ([149.5, 249.5], [99.5, 199.5]):
+        desktop.mouse.move(*start)
+        desktop.mouse.down()
+        desktop.mouse.move(*end, steps=3)
+        desktop.mouse.up()
+        assert view(desktop)[0] == expected
+    desktop.get_by_label("Show fewer bars").click()
+    assert view(desktop)[0] == [124.5, 174.5]
     desktop.get_by_label("Show more bars").click()
-    assert view(desktop)[0] == [194.5, 294.5]
+    assert view(desktop)[0] == [99.5, 199.5]
+    desktop.mouse.move(*start)
+    desktop.keyboard.down("Control")
+    desktop.mouse.wheel(0, -30)
+    desktop.keyboard.up("Control")
+    desktop.locator("output", has_text="80 of 300 bars").wait_for()
+    assert view(desktop)[0] == [103.5, 183.5]  # about the bar at the pointer
+
+
+def test_a_swipe_moves_the_prices_and_a_pinch_zooms_them_but_a_swipe_up_scrolls(phone):
+    show_newest(phone)
+    for expected in ([239.5, 279.5], [219.5, 259.5]):
+        slide(phone, across(phone, 0.2, 0.7))
+        assert view(phone)[0] == expected
+    slide(phone, across(phone, 0.3, 0.1), across(phone, 0.7, 0.9))
+    assert view(phone)[0] == [229.5, 249.5] and phone.evaluate("visualViewport.scale") == 1
+    (x, y), top = middle(phone.locator(PLOT)), phone.evaluate("scrollY")
+    slide(phone, [(x, y), (x, y - 100)])
+    assert phone.evaluate("scrollY") > top + 50 and view(phone)[0] == [229.5, 249.5]
+
+
+def test_the_chart_shows_all_its_bars_goes_to_a_date_and_resets(page, report):
+    show_newest(page)
+    opening, times = view(page), report[0].equity["time"]
+    page.get_by_label("Show all bars").click()
+    assert status(page) == f"All 300 bars, {times.iloc[0]:%F %R} to {times.iloc[-1]:%F %R}."
+    assert list(drawn_line(page, "price", "Close")) == list(range(300))
+    page.get_by_label("Go to a date").fill("2001-01-18")
+    assert np.mean(view(page)[0]) == pytest.approx(times.searchsorted("2001-01-18"), abs=0.5)
+    assert status(page).startswith("100 of 300 bars")
+    page.get_by_role("button", name="Reset").click()
+    assert view(page) == opening
 
 
 def test_the_trades_sort_by_value(desktop, report):
@@ -147,20 +219,22 @@ def test_the_trades_sort_by_value(desktop, report):
 def goes_to(page, trade):
     page.locator("#trades a", has_text=f"{trade.entry_time:%Y-%m-%d %H:%M}").click()
     assert told(trade) in tip(page)
-    x, y = middle(page.locator("#chart-price .traceChosen .point").first)
-    assert 0 < y < page.viewport_size["height"]
-    page.mouse.move(x, page.locator(PLOT).bounding_box()["y"] + 1)
+    ends = [middle(marker) for marker in page.locator("#chart-price .traceChosen .point").all()]
+    x, y = ends[0]
+    assert 0 < y < page.viewport_size["height"] and not any(tip_covers(page, *end) for end in ends)
+    page.mouse.move(x, page.locator(PLOT).bounding_box()["y"] + 2)
     assert tip(page).startswith(f"{trade.entry_time:%Y-%m-%d %H:%M} Close")
 
 
-def test_a_click_goes_to_the_trade(desktop, report):
-    show_newest(desktop)
-    goes_to(desktop, report[0].trades.iloc[2])
+def test_a_click_goes_to_the_trade(page, report):
+    show_newest(page)
+    trades = report[0].trades
+    goes_to(page, trades.loc[(trades["exit_time"] - trades["entry_time"]).idxmax()])
 
 
 def test_a_tap_reads_a_value_and_keeps_the_view(phone):
-    phone.locator("#prices input").fill("50")
-    phone.locator("#chart-price").scroll_into_view_if_needed()
+    show_newest(phone)
+    phone.get_by_label("Move through the bars").fill("50")
     before, box, read = view(phone), phone.locator(PLOT).bounding_box(), []
     assert before[0] == [49.5, 89.5]
     for share in (0.3, 0.3, 0.9):  # the second is a double tap
@@ -168,6 +242,7 @@ def test_a_tap_reads_a_value_and_keeps_the_view(phone):
         read.append(tip(phone))
         shown = phone.locator("#tip").bounding_box()
         assert "90% band" in read[-1] and 0 <= shown["x"] <= 375 - shown["width"] and view(phone) == before
+        assert not shown["y"] - box["height"] < box["y"] < shown["y"] + shown["height"]
     assert read[0] == read[1] != read[2]
     phone.locator("dt dfn", has_text="Sharpe").tap()
     assert "above 1 is good" in tip(phone)
@@ -225,13 +300,37 @@ def test_100_000_bars_stay_under_10_mb_and_reach_the_worst_trade_however_old(bro
     with opened(browser, path, **DESKTOP) as page:
         goes_to(page, worst)
 
+        page.get_by_label("Show all bars").click()
+        times, closes = result.equity["time"], result._evidence.symbols["data"].bars.table["close"].iloc[300:]
+        assert status(page).startswith(
+            f"All 100,000 bars, {times.iloc[0]:%F %R} to {times.iloc[-1]:%F %R}. The page holds only"
+        )
+        line = drawn_line(page, "price", "Close")
+        assert (min(line), max(line)) == (0, 99_999) and view(page)[0] == [-0.5, 99_999.5]
+        assert (min(line.values()), max(line.values())) == pytest.approx((closes.min(), closes.max()), rel=1e-5)
+        page.get_by_label("Go to a date").fill("2002-06-01")
+        assert "The page holds only" in status(page) and drawn_line(page, "price", "Close, outline")
 
-def test_the_denoise_page_shows_raw_prices_over_the_whole_period(browser, tmp_path):  # noqa: F811
-    table = random_walk(4000).table
+
+def test_the_denoise_page_shows_the_whole_period_and_every_day_of_a_month_on_a_phone(browser, tmp_path):  # noqa: F811
+    table = random_walk(5000).table
     table.to_csv(tmp_path / "bars.csv")
     assert run(["denoise", str(tmp_path / "bars.csv"), "--out", str(tmp_path)]) == 0
+    denoised = pd.read_csv(tmp_path / "denoised.csv")
     with opened(browser, tmp_path / "denoised.html", **PHONE) as page:
         assert page.locator("header + *").text_content().startswith("Good for seeing past trends, not for trading")
-        raw = page.locator("#chart-whole").evaluate("chart => chart.data.at(-1)")
-    assert (raw["x"][0][:10], raw["x"][-1][:10]) == (f"{table.index[0]:%F}", f"{table.index[-1]:%F}")
-    assert raw["y"] == pytest.approx(table["close"][raw["x"]].tolist())
+        raw = drawn_line(page, "whole", "Raw close")
+        assert status(page) == f"All 5,000 bars, {table.index[0]:%F} to {table.index[-1]:%F}."
+        assert (min(raw), max(raw)) == (0, 4999)
+        assert list(raw.values()) == pytest.approx(table["close"].iloc[list(raw)].tolist(), rel=1e-5)
+
+        page.get_by_label("Go to a date").fill("2005-03-15")
+        page.locator("#chart-whole").evaluate("chart => chart.scrollIntoView({block: 'center'})")
+        slide(page, *(across(page, *way, plot="#whole .surface") for way in ((0.4, 1 / 6), (0.6, 5 / 6))))
+        first, last = (round(end + 0.5) for end in view(page, "whole")[0])
+        assert last - first == 30 and table.index[first + 15] == pd.Timestamp("2005-03-15")
+        for name, prices in (("Raw close", denoised["close"]), ("Denoised, with later bars", denoised["denoised"])):
+            line = drawn_line(page, "whole", name)
+            assert [line[bar] for bar in range(first, last)] == pytest.approx(prices[first:last].tolist(), rel=1e-5)
+        page.touchscreen.tap(*across(page, 15.5 / 30, plot="#whole .surface")[0])
+        assert tip(page).startswith(f"2005-03-15 Raw close {table.close.iloc[first + 15]:.4f}")

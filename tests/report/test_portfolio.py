@@ -16,7 +16,7 @@ from aceformer.report.terminal.verdict import print_verdict
 from aceformer.workflows.assess import assess
 from aceformer.workflows.caveats import account_caveats
 from aceformer.workflows.scoring import score_symbol
-from tests.report.browsing import PHONE, browser, opened, tip, unfold  # noqa: F401
+from tests.report.browsing import DESKTOP, PHONE, browser, column, opened, tip, unfold  # noqa: F401
 from tests.trading.markets import guesses, random_walk, terms_of
 
 NAME = "<b id=x>[b]ATR"
@@ -103,6 +103,13 @@ def test_the_page_of_a_portfolio(browser, result, tmp_path):  # noqa: F811
         assert sorted(page.locator("#symbols tbody th").all_text_contents()) == sorted(["A", NAME, "Dear"])
         assert page.locator("#x, #symbols tbody dfn").count() == 0
 
+        counts = result.trades["symbol"].value_counts()
+        for symbol, rows in (("Dear", 0), (NAME, counts[NAME]), ("A", counts["A"])):
+            page.locator("#prices select").select_option(symbol)
+            assert column(page, "Symbol") == [symbol] * rows
+        page.get_by_label("List the trades of all symbols").tap()
+        assert len(column(page, "Symbol")) == len(result.trades)
+
         trade = result.trades[result.trades["symbol"] == NAME].iloc[3]
         row = page.locator("#trades tr", has_text=NAME)
         row.locator("a", has_text=f"{trade.entry_time:%Y-%m-%d %H:%M}").tap()
@@ -115,8 +122,15 @@ def test_the_page_of_a_portfolio(browser, result, tmp_path):  # noqa: F811
 
 
 @pytest.mark.slow
-def test_70_symbols_stay_under_10_mb():
+def test_70_symbols_stay_under_10_mb_and_open(browser, tmp_path):  # noqa: F811
     scored = [signalled(800, seed) for seed in range(2)]
     many = on_one_account({f"S{number}": scored[number % 2] for number in range(70)})
     page = render_report(many.summary, many._evidence)
     assert len(page.encode()) < 10e6 and "These are the first 60" in page and "<option>S69</option>" in page
+    (tmp_path / "report.html").write_text(page, encoding="utf-8")
+    for screen in (DESKTOP, PHONE):
+        with opened(browser, tmp_path / "report.html", **screen) as shown:
+            shown.locator("#prices select").select_option("S69")
+            assert set(column(shown, "Symbol")) == {"S69"} and len(column(shown, "Symbol", "#symbols")) == 70
+            shown.locator(".symbol > summary").last.click()
+            shown.locator("#chart-equity-59 .js-line").first.wait_for()

@@ -1,6 +1,5 @@
 // Draws the charts that Python laid out, each when it first comes out of a fold.
 const charts = embedded("chart-data");
-const narrow = matchMedia("(max-width: 600px)").matches;
 const touch = narrow || matchMedia("(pointer: coarse)").matches;
 const darkMode = matchMedia("(prefers-color-scheme: dark)");
 const colour = name => getComputedStyle(document.body).getPropertyValue(name).trim();
@@ -39,6 +38,7 @@ async function drawVisible() {
   }
 }
 
+drawing.push(drawVisible());
 addEventListener("toggle", drawVisible, true);
 darkMode.addEventListener("change", () =>
   document.querySelectorAll(".js-plotly-plot[data-chart]").forEach(element => Plotly.relayout(element, themed({}))));

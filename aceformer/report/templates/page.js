@@ -2,18 +2,29 @@
 const embedded = id => JSON.parse(document.getElementById(id).textContent);
 const create = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const tip = document.getElementById("tip");
+const drawing = [];  // a promise for each chart that the page opens with
+const narrow = matchMedia("(max-width: 600px)").matches;
+const clamp = (value, least, most) => Math.max(Math.min(value, most), least);
 
-// `rows` are texts or [label, value] pairs. The tip stays on the screen, above the point where there is room.
-function showTip(title, rows, x, y, about = "") {
+// `rows` are texts, [label, value] pairs or {heading}. The tip never covers the box `clear`, which holds what it describes:
+// it stands above or below it, or first tries to stand beside it at the height `y`.
+function showTip(title, rows, clear, about = "", y = undefined) {
   const cells = rows.flatMap(row =>
-    Array.isArray(row) ? row.map(textContent => create("span", {textContent})) : create("p", {textContent: row}));
+    Array.isArray(row) ? row.map(textContent => create("span", {textContent}))
+      : row.heading ? create("strong", {textContent: row.heading}) : create("p", {textContent: row}));
   tip.replaceChildren(create("strong", {textContent: title}), ...cells);
   Object.assign(tip.style, {left: 0, top: 0});
   Object.assign(tip, {hidden: false, className: about});
-  const {offsetWidth: width, offsetHeight: height} = tip, room = document.documentElement.clientWidth;
-  const left = Math.max(Math.min(x - width / 2, room - width - 6), 6), top = y > height + 30 ? y - height - 22 : y + 22;
+  const {offsetWidth: width, offsetHeight: height} = tip, room = document.documentElement.clientWidth, GAP = 8;
+  const sides = y === undefined ? [] : [clear.left - GAP - width, clear.right + GAP].filter(left => left >= 6 && left + width <= room - 6);
+  const above = clear.top - GAP >= height || clear.top > innerHeight - clear.bottom && clear.top + scrollY > height + GAP;
+  const [left, top] = sides.length
+    ? [sides[0], clamp(y - height / 2, 6, innerHeight - height - 6)]
+    : [clamp((clear.left + clear.right - width) / 2, 6, room - width - 6), above ? clear.top - GAP - height : clear.bottom + GAP];
   Object.assign(tip.style, {left: `${left + scrollX}px`, top: `${top + scrollY}px`});
 }
+// What to keep clear of a chart's `box` when telling of the places `xs`. On a phone, that is all of it.
+const partOf = (box, ...xs) => narrow ? box : {top: box.top, bottom: box.bottom, left: Math.min(...xs) - 24, right: Math.max(...xs) + 24};
 const hideTip = () => { tip.hidden = true; };
 addEventListener("pointerdown", hideTip, true);
 addEventListener("keydown", event => event.key === "Escape" && hideTip());
@@ -36,10 +47,7 @@ function markTerms() {
       word.splitText(match[0].length);
       word.replaceWith(mark);
       mark.append(word);
-      const explain = () => {
-        const {left, width, top} = mark.getClientRects()[0];
-        showTip(name, [`${meaning[0].toUpperCase()}${meaning.slice(1)}.`], left + width / 2, top + 12);
-      };
+      const explain = () => showTip(name, [`${meaning[0].toUpperCase()}${meaning.slice(1)}.`], mark.getBoundingClientRect());
       Object.assign(mark, {onmouseenter: explain, onfocus: explain, onclick: explain, onmouseleave: hideTip, onblur: hideTip});
     }
   }

@@ -5,9 +5,9 @@ from typer import echo
 from aceformer.config.commands import RunOptions
 from aceformer.errors import listed
 from aceformer.model.forecasts import QUANTILE_COLUMNS
+from aceformer.report.basis import basis_line
 from aceformer.report.figures import last_bar_line, price_decimals
 from aceformer.report.tables import csv_parts, iso_times, records
-from aceformer.report.terminal.basis import basis_line
 from aceformer.report.terminal.plain import note, print_json, print_notices
 from aceformer.workflows.predict import Prediction, Predictions
 

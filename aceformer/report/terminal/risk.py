@@ -19,15 +19,13 @@ from aceformer.report.figures import (
     price_decimals,
     when,
 )
-from aceformer.report.risk import NO_EDGE, NO_LOTS, SIZED_BY, TAILS, chance, limit_label
+from aceformer.report.risk import MARKS, ODDS, ACCOUNT_TERMS, news_line, heading_lines, last_bar_of, touch_lines, ending_odds, brief_size, away, price_text, digits_of, time_text, position_name, size_remarks, NO_EDGE, NO_LOTS, SIZED_BY, TAILS, chance, limit_label
 from aceformer.report.tables import records
-from aceformer.report.terminal.basis import basis_line
+from aceformer.report.basis import basis_line
 from aceformer.report.terminal.plain import columns, filled, print_json, print_more, print_notices
 from aceformer.workflows.risk.result import AccountRisk, Odds, PositionRisk, Risks, SideRisk, SymbolRisk
 
 MOST_TRADES, MOST_POSITIONS = 10, 6  # rows of a short answer
-MARKS = {"leverage": "L", "max_risk": "M", "lot_step": "S", "no_room": "N"}  # after a size that these decided
-ODDS = ("Target first", "Stop first", "Neither")
 TERMS = (
     "Percentages are of the account, but for the odds.",
     "Odds: the chance that the price is touched within {bars}. Target first, stop first and neither say how a trade "
@@ -36,10 +34,6 @@ TERMS = (
     "Value at risk{var}: held for {bars} with no stop, the position loses more than this 1 time in "
     "20 (95%), or 1 time in 100 (99%).",
     "Expected shortfall{es}: the average loss at those times.",
-)
-ACCOUNT_TERMS = (
-    "Value at risk: the account loses more than this 1 time in 20 (95%) or in 100, from now, with its stops. Expected "
-    "shortfall: the average loss at those times."
 )
 POSITION_TERMS = (
     "At risk: the loss from the price now to the stop. Hit: the chance that the stop ends the position. Share: its "
@@ -65,14 +59,16 @@ def print_risks(risks: Risks, run: RunOptions) -> None:
     echo("\n\n".join(filter(None, blocks)))
     if not run.verbose:
         print_more(more)
+    if run.out:
+        echo(f"Wrote {run.out}.")
 
 
 def _one(risks: Risks, verbose: bool) -> Blocks:
     [own] = risks.symbols
     return [
-        _filled([_last_bar(own), *_heading(risks)]),
+        _filled([last_bar_of(own), *heading_lines(risks)]),
         _aligned(_trade_table(own, risks.cash, verbose), gap=4),
-        _filled([*_remarks(own), *_size_remarks(own.sides), NO_EDGE]),
+        _filled([*_remarks(own), *size_remarks(own.sides), NO_EDGE]),
         _terms(risks) if verbose else "",
     ]
 
@@ -99,7 +95,7 @@ def _trade_table(own: SymbolRisk, cash: float, verbose: bool) -> Table:
         rows.append(row("Your entry", lambda side: _level(own, side.entry, own.close)))
         rows.append(row("Chance that it fills", lambda side: chance(side.entry_odds)))
     elif first.given or verbose:
-        rows.append(row("Entry, at the market", lambda side: _price(own, side.entry)))
+        rows.append(row("Entry, at the market", lambda side: price_text(own, side.entry)))
     rows += [
         level("stop", first.stop_odds, lambda side: side.stop_loss),
         level("target", first.target_odds, lambda side: side.take_profit),
@@ -114,7 +110,7 @@ def _trade_table(own: SymbolRisk, cash: float, verbose: bool) -> Table:
         money("Average loss, with gaps", lambda side: side.stopped_money),
         row("Reward to risk", lambda side: number(side.reward_risk)),
     ]
-    endings = zip(*(_endings(side.odds, side.take_profit) for side in own.sides), strict=True)
+    endings = zip(*(ending_odds(side.odds, side.take_profit) for side in own.sides), strict=True)
     rows += [[label, *cells] for label, cells in zip(ODDS, endings, strict=True)]
     if not verbose:
         return rows if first.given else [*rows, tail("var_95")]
@@ -127,9 +123,9 @@ def _trade_table(own: SymbolRisk, cash: float, verbose: bool) -> Table:
 
 def _many(risks: Risks, verbose: bool) -> Blocks:
     every = [(own, side) for own in risks.symbols for side in own.sides]
-    heading = _filled([*_heading(risks), "Each position is sized as if it were the only one."])
+    heading = _filled([*heading_lines(risks), "Each position is sized as if it were the only one."])
     if verbose:
-        remarks = _size_remarks([side for _, side in every], marked=True)
+        remarks = size_remarks([side for _, side in every], marked=True)
         return [heading, _watchlist(risks), _filled([*remarks, NO_EDGE]), _terms(risks, " (VaR)", " (ES)")]
     shown = every if len(every) <= MOST_TRADES + 2 else every[:MOST_TRADES]
     table = [["", "Stop", "Away", "Target", "Size", "", "At risk", "Odds"]]
@@ -137,10 +133,10 @@ def _many(risks: Risks, verbose: bool) -> Blocks:
         table.append(
             [
                 f"{own.symbol} {side.side}",
-                _price(own, side.stop_loss),
-                _away(own, side.stop_loss, side.origin),
-                _price(own, side.take_profit),
-                _brief_size(own, side.lots),
+                price_text(own, side.stop_loss),
+                away(own, side.stop_loss, side.origin),
+                price_text(own, side.take_profit),
+                brief_size(own, side.lots),
                 MARKS.get(side.sized_by, ""),
                 number(side.at_risk_money, 0),
                 "/".join(f"{100 * odds:.0f}" for odds in side.odds) if side.odds else MISSING,
@@ -148,14 +144,14 @@ def _many(risks: Risks, verbose: bool) -> Blocks:
         )
     rest = len({own.symbol for own, _ in every[len(shown) :]})
     lines = [_aligned(table, gap=2), *([f"And {counted(rest, 'more symbol')}."] if rest else [])]
-    remarks = [*_brief_remarks(risks.symbols), *_size_remarks([side for _, side in shown], marked=True)]
+    remarks = [*_brief_remarks(risks.symbols), *size_remarks([side for _, side in shown], marked=True)]
     key = "Odds: target first, stop first and neither, in percent. They are no edge."
     return [heading, "\n".join(lines), _filled([*remarks, key])]
 
 
 def _watchlist(risks: Risks) -> str:
     def cells(own: SymbolRisk, side: SideRisk) -> list[str]:
-        levels = _price(own, side.stop_loss), _price(own, side.take_profit)
+        levels = price_text(own, side.stop_loss), price_text(own, side.take_profit)
         lots, mark = own.instrument.size(side.lots).partition(" ")[0], MARKS.get(side.sized_by, "")
         tails = (number(100 * (side.tails[key] * side.value) / risks.cash) for key in TAILS)
         return [f" {side.side}", *levels, lots, mark, number(side.at_risk_money, 0), *tails]
@@ -172,7 +168,7 @@ def _watchlist(risks: Risks) -> str:
     for own in risks.symbols:
         endings = (f"{side.side.capitalize()}: {_endings_line(side)}" for side in own.sides)
         remarks = f"Sizes are in {own.instrument.unit()}.", *endings, *_remarks(own)
-        shown += [_filled([_last_bar(own)]), *(next(lines) for _ in own.sides), _filled(remarks, " ")]
+        shown += [_filled([last_bar_of(own)]), *(next(lines) for _ in own.sides), _filled(remarks, " ")]
     return "\n".join(shown)
 
 
@@ -186,12 +182,12 @@ def _account(risks: Risks, account: AccountRisk, verbose: bool) -> Blocks:
         own = symbols[position.symbol]
         table.append(
             [
-                _name(position),
-                _brief_size(own, position.lots),
-                _price(own, position.stop_loss),
-                _away(own, position.stop_loss, own.sides[0].origin if position.new else own.close),
+                position_name(position),
+                brief_size(own, position.lots),
+                price_text(own, position.stop_loss),
+                away(own, position.stop_loss, own.sides[0].origin if position.new else own.close),
                 number(position.at_risk_money),
-                _endings(position.odds)[1].replace("under ", "<") if position.stop_loss else MISSING,
+                ending_odds(position.odds)[1].replace("under ", "<") if position.stop_loss else MISSING,
                 percent(position.share, 0),
             ]
         )
@@ -199,18 +195,18 @@ def _account(risks: Risks, account: AccountRisk, verbose: bool) -> Blocks:
     if rest := len(every) - len(shown):
         share = sum(each.share for each in every) - sum(each.share for each in shown)
         lines.append(f"And {rest:,} more, with a share of {percent(share, 0)}.")
-    blocks = [_filled(_heading(risks)), "\n".join(lines), _aligned(_account_table(account, risks.cash), gap=4)]
+    blocks = [_filled(heading_lines(risks)), "\n".join(lines), _aligned(_account_table(account, risks.cash), gap=4)]
     traded = [own for own in risks.symbols if own.sides]
-    remarks = [*_brief_remarks(risks.symbols), *(line for own in traded for line in _size_remarks(own.sides))]
+    remarks = [*_brief_remarks(risks.symbols), *(line for own in traded for line in size_remarks(own.sides))]
     if not verbose:
         return [*blocks, _filled([*map(_trade_line, traded), *remarks, ACCOUNT_TERMS])]
     blocks.append(_aligned(_position_table(symbols, every), gap=3) if every else "")
     blocks += [_aligned(_trade_table(own, risks.cash, verbose), gap=4) for own in traded]
     for own in risks.symbols:
         blocks.append(
-            f"{_filled([_last_bar(own)])}\n" + _filled([f"Sizes are in {own.instrument.unit()}.", *_remarks(own)], " ")
+            f"{_filled([last_bar_of(own)])}\n" + _filled([f"Sizes are in {own.instrument.unit()}.", *_remarks(own)], " ")
         )
-    remarks = [line for own in traded for line in (*_size_remarks(own.sides), NO_EDGE)]
+    remarks = [line for own in traded for line in (*size_remarks(own.sides), NO_EDGE)]
     return [*blocks, _filled([*remarks, ACCOUNT_TERMS, *POSITION_TERMS])]
 
 
@@ -235,82 +231,37 @@ def _position_table(symbols: dict[str, SymbolRisk], positions: Sequence[Position
     for each in positions:
         own = symbols[each.symbol]
         money = each.profit, own.margin(each), each.tails["var_95"], each.tails["es_95"]
-        rows.append([_name(each), _price(own, each.entry), _price(own, each.take_profit), *map(number, money)])
+        rows.append([position_name(each), price_text(own, each.entry), price_text(own, each.take_profit), *map(number, money)])
     return rows
-
-
-def _name(position: PositionRisk) -> str:
-    return f"{position.symbol} {position.side}{', new' if position.new else ''}"
 
 
 def _trade_line(own: SymbolRisk) -> str:
     """What the table of positions leaves out of the new one."""
     [side] = own.sides
     fills = f", which fills with a chance of {chance(side.entry_odds)}" if side.pending else ""
-    prices = f"entry {_price(own, side.entry)}{fills}, target {_price(own, side.take_profit)}"
+    prices = f"entry {price_text(own, side.entry)}{fills}, target {price_text(own, side.take_profit)}"
     return f"New trade: {prices}, margin {number(own.margin(side))}, {_endings_line(side)} These odds are no edge."
 
 
 def _endings_line(side: SideRisk) -> str:
-    endings = zip(ODDS, _endings(side.odds, side.take_profit), strict=True)
+    endings = zip(ODDS, ending_odds(side.odds, side.take_profit), strict=True)
     odds = ", ".join(f"{label.lower()} {odds}" for label, odds in endings)
     return f"reward to risk {number(side.reward_risk)}; {odds}."
 
 
-def _endings(odds: Odds | None, target: float | None = None) -> list[str]:
-    """A cell for each of ODDS."""
-    first, *others = map(chance, odds or [None] * len(ODDS))
-    return [first if target else MISSING, *others]
-
-
-def _heading(risks: Risks) -> list[str]:
-    last = max(risks.symbols, key=lambda own: own.until)
-    daily = when(last.until.isoformat(), last.timeframe) == str(last.until.date())
-    end = last.until - pd.Timedelta(1) if daily else last.until  # a day's bar ends when the next day begins
-    timeframes = {own.timeframe for own in risks.symbols}
-    bars = counted(risks.horizon, f"{last.timeframe} bar" if len(timeframes) == 1 < len(risks.symbols) else "bar")
-    until = f", to {end:%a} {_time(last, end, last.timeframe)}," if len(timeframes) == 1 else ""
-    currency = risks.currency or "in the prices' currency"
-    assumed = [own.symbol for own in risks.symbols if risks.currency and not own.instrument.currency]
-    account = f"Looking {bars} ahead{until} with {number(risks.cash)} {currency}. {assumed_line(assumed)}"
-    return [account.strip(), basis_line(risks.basis)]
-
-
-def _last_bar(own: SymbolRisk) -> str:
-    last = last_bar_line(_time(own, own.time, own.timeframe), _price(own, own.close), own.unfinished)
-    return f"{own.symbol}, {own.timeframe}: {last}"
-
-
 def _remarks(own: SymbolRisk) -> Iterator[str]:
-    yield from _touches(own)
-    if (news := own.news) and news.names and news.time:
-        place = "WITHIN" if news.in_horizon else "after"
-        yield f"Next news, {place} the horizon: {_time(own, news.time, 'M1')}, {news.names}"
-    elif news:
-        yield "The calendar holds no later news for it."
+    yield from touch_lines(own)
+    if own.news:
+        yield news_line(own.news, own.utc)
 
 
 def _brief_remarks(symbols: Sequence[SymbolRisk]) -> Iterator[str]:
-    yield from (f"{own.symbol}: {line}" for own in symbols for line in _touches(own))
+    yield from (f"{own.symbol}: {line}" for own in symbols for line in touch_lines(own))
     due = [(own.news.time, own) for own in symbols if own.news and own.news.time and own.news.in_horizon]
     if due:
         time, first = min(due, key=lambda each: each[0])
         names = listed([own.symbol for _, own in due])
-        yield f"News is due WITHIN the horizon for {names}, first at {_time(first, time, 'M1')}."
-
-
-def _touches(own: SymbolRisk) -> Iterator[str]:
-    for price, least, most, _ in own.touches:
-        odds = f"about {most:.0%}" if least == most else f"over {least:.0%}" if least else f"under {most:.0%}"
-        yield f"The chance of touching {price:.10g} is {odds}."
-
-
-def _size_remarks(sides: Sequence[SideRisk], marked: bool = False) -> Iterator[str]:
-    for name, meaning in SIZED_BY.items():
-        if any(side.sized_by == name for side in sides):
-            yield f"{MARKS[name]}: {meaning}" if marked else meaning
-    if any(side.stop_loss and not side.lots for side in sides):
-        yield NO_LOTS
+        yield f"News is due WITHIN the horizon for {names}, first at {time_text(time, 'M1', first.utc)}."
 
 
 def _terms(risks: Risks, var: str = "", es: str = "") -> str:
@@ -321,38 +272,12 @@ def _money(amount: float | None, cash: float) -> str:
     return MISSING if amount is None else f"{number(amount)} {percent(amount / cash, 2):>7}"
 
 
-def _brief_size(own: SymbolRisk, lots: float) -> str:
-    """As in "0.02 lots"."""
-    return own.instrument.size(lots).partition(" of ")[0]
-
-
 def _odds(every: Iterable[float | None]) -> str:
     return "/".join(f"{100 * odds:g}" for odds in sorted(set(filter(None, every)))) + "%"
 
 
 def _level(own: SymbolRisk, price: float | None, origin: float) -> str:
-    return f"{_price(own, price)}  {_away(own, price, origin)}" if price else MISSING
-
-
-def _away(own: SymbolRisk, price: float | None, origin: float) -> str:
-    if not price:
-        return MISSING
-    move, pip = price - origin, own.instrument.pip
-    return f"{move / pip:+,.1f} pips" if pip else f"{move:+.{_decimals(own)}f}"
-
-
-def _price(own: SymbolRisk, price: float | None) -> str:
-    return MISSING if price is None else f"{price:.{_decimals(own)}f}"
-
-
-def _decimals(own: SymbolRisk) -> int:
-    """Those of the tick, so that a level can be typed as it stands."""
-    return decimals(own.instrument.tick) if own.instrument.tick else price_decimals(own.close)
-
-
-def _time(own: SymbolRisk, time: pd.Timestamp, timeframe: str) -> str:
-    text = when(time.isoformat(), timeframe)
-    return f"{text} UTC" if own.utc else text
+    return f"{price_text(own, price)}  {away(own, price, origin)}" if price else MISSING
 
 
 def _aligned(table: Table, gap: int) -> str:

@@ -25,6 +25,8 @@ from aceformer.trading.strategy import Outlook
 from aceformer.workflows.caveats import early_end, unit_caveats
 from aceformer.workflows.instruments import Instruments
 from aceformer.workflows.models import Basis, Models
+from aceformer.workflows.news import horizon_end, next_news
+from aceformer.workflows.outputs import PAGE_SUFFIXES, protect_output
 from aceformer.workflows.predict import Prediction, predict
 from aceformer.workflows.request import Request
 from aceformer.workflows.risk.question import OwnTrade, Prices, levels_by_symbol, levels_of
@@ -34,6 +36,8 @@ from aceformer.workflows.risk.trade import PLAIN, Quote, trades_of
 
 def run(request: Request) -> Risks:
     """`risk`."""
+    if request.out:
+        protect_output(request.input_files(), request.out, PAGE_SUFFIXES)
     request = request.changed(signal=None)
     question, models = request.config[Question], request.models()
     trade, levels = OwnTrade.of(question), levels_by_symbol(question.levels)
@@ -65,7 +69,7 @@ def assess_risk(
     for symbol, listing in market.listings.items():
         bars, trader = every[symbol], trader_of(symbol, listing, terms)
         outlook = trader.observe(listing.bars[0], listing.prices[0].tolist(), listing.rate(listing.ticks[0]))
-        close, until = outlook.bar.close, _horizon_end(bars, listing.horizon)
+        close, until = outlook.bar.close, horizon_end(bars, listing.horizon)
         sides = trades_of(Quote(trader, outlook), trade, terms.cash) if symbol in traded else ()
         bounds = [(price, *touch_odds(outlook.quantiles, close, price)) for price in levels.get(symbol, ())]
         own = SymbolRisk(
@@ -79,7 +83,7 @@ def assess_risk(
             unfinished=bool(bars.unfinished),
             sides=sides,
             touches=[Touch(price, least, most, most if least == most else math.nan) for price, least, most in bounds],
-            news=_next_news(symbol, bars, until),
+            news=next_news(symbol, bars, until),
             bars=tested[symbol][0],
             forecasts=tested[symbol][1],
         )
@@ -103,21 +107,3 @@ def _notices(bars: Bars, outlook: Outlook, sides: Sequence[SideRisk]) -> Iterato
     for side in sides:
         if side.reward_risk is not None and side.reward_risk <= 0:
             yield Notice(Code.TARGET_BELOW_COSTS, side=side.side, own="target" in side.given)
-
-
-def _horizon_end(bars: Bars, horizon: int) -> pd.Timestamp:
-    times, length = opening_times(bars), bars.timeframe.value
-    ends = expected_ends(times[-1:], length, fit_pauses(times, length), horizon, trading_days_of(bars))
-    return pd.Timestamp(ends[0, -1])
-
-
-def _next_news(symbol: str, bars: Bars, until: pd.Timestamp) -> NextNews | None:
-    """The first that the last bar has not felt, such as tonight's results, with any others of the same moment."""
-    if bars.events is None:
-        return None
-    calendar = news_of(pair_of(symbol), bars.events)
-    first = calendar.times.searchsorted(period_end(opening_times(bars)[-1:], bars.timeframe.value)[0])
-    if first == len(calendar.times):
-        return NextNews(None, None, False)
-    names = "; ".join(calendar.names[calendar.due == calendar.due[first]])
-    return NextNews(names, pd.Timestamp(calendar.due[first]), bool(calendar.times[first] < until.value))

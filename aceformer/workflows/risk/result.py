@@ -12,6 +12,7 @@ from aceformer.market.instrument import Instrument
 from aceformer.model.forecasts import Forecasts
 from aceformer.notices import Notice
 from aceformer.workflows.models import Basis
+from aceformer.workflows.news import NextNews
 
 ACCOUNT = "account"  # the symbol of the row for all positions together
 
@@ -62,12 +63,6 @@ class Touch(NamedTuple):
     least: float
     most: float
     odds: float
-
-
-class NextNews(NamedTuple):
-    names: str | None  # None if the calendar holds no later news
-    time: pd.Timestamp | None
-    in_horizon: bool
 
 
 @dataclass(frozen=True)
