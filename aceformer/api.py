@@ -21,7 +21,9 @@ from aceformer.config.commands import (
 from aceformer.config.reading import ReadOptions
 from aceformer.errors import AceformerError
 from aceformer.model.model import Model
+from aceformer.storage.files import write_atomically
 from aceformer.workflows.console import Console
+from aceformer.workflows.outputs import is_page
 from aceformer.workflows.request import Data, ManyData, Request
 
 if TYPE_CHECKING:
@@ -126,12 +128,17 @@ def predict(data: ManyData, model: AnyModel = None, **options: Any) -> pd.DataFr
     """Forecast the bars after the last, of one symbol or many.
 
     The table has a row for each symbol and step, with the columns of forecasts.csv. With `start` or `end` it has them
-    for every bar of that period, as `test` forecasts it. With `paths` it is that of `simulate`.
+    for every bar of that period, as `test` forecasts it. With `paths` it is that of `simulate`. An `out` that ends
+    in .html gets a page with each symbol's chart.
     """
     from aceformer.workflows.predict import run
 
     request = Request.of("predict", data, model=model, **options)
     result = run(request)
+    if request.out and is_page(request.out):
+        from aceformer.report.watchlist import render_predictions
+
+        write_atomically(request.out, render_predictions(result))
     request.console.show(result, result.notices)
     return result.table()
 
@@ -149,12 +156,17 @@ def simulate(data: ManyData, model: AnyModel = None, *, paths: int = 1000, **opt
 def risk(data: ManyData, model: AnyModel = None, **options: Any) -> pd.DataFrame:
     """Give the stop, target, lots and value at risk of a position opened now.
 
+    With `out`, a page with each symbol's chart is written to that .html file.
     The table has a row for each symbol and side.
     """
     from aceformer.workflows.risk.command import run
 
     request = Request.of("risk", data, model=model, **options)
     result = run(request)
+    if request.out:
+        from aceformer.report.watchlist import render_risks
+
+        write_atomically(request.out, render_risks(result))
     request.console.show(result, result.notices)
     return result.table()
 

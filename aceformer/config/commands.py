@@ -325,7 +325,7 @@ COMMANDS = {
         FILES,
         {
             "out": Option(
-                None, "Write the table to this .csv or .parquet.", FILE, "--out", panel=Panel.EVERYDAY, in_file=False
+                None, "Write a .html page, or a .csv or .parquet.", FILE, "--out", panel=Panel.EVERYDAY, in_file=False
             ),
             "start": Option(
                 None, "Forecast at every bar from this one on.", TIME, "--from", panel=Panel.EVERYDAY, in_file=False
@@ -345,6 +345,9 @@ COMMANDS = {
         FILES,
         {
             **Question.declared(),
+            "out": Option(
+                None, "Write a .html page with each symbol's chart.", FILE, "--out", in_file=False, panel=Panel.EVERYDAY
+            ),
             **RunOptions.declared("json", "verbose", "device", "rates"),
             **MODEL,
             **Policy.declared("stop_odds", "target_odds", "risk", "leverage", "lot_step"),

@@ -6,7 +6,16 @@ import pandas as pd
 
 from aceformer.market.instrument import decimals
 from aceformer.report.basis import basis_line
-from aceformer.report.figures import MISSING, assumed_line, counted, last_bar_line, number, percent, price_decimals, when
+from aceformer.report.figures import (
+    MISSING,
+    assumed_line,
+    counted,
+    last_bar_line,
+    number,
+    percent,
+    price_decimals,
+    when,
+)
 from aceformer.workflows.news import NextNews
 from aceformer.workflows.risk.result import Odds, PositionRisk, Risks, SideRisk, SymbolRisk
 

@@ -15,7 +15,7 @@ from aceformer.notices import Notice
 from aceformer.report.basis import basis_line
 from aceformer.report.candles import Candles, Level, candles
 from aceformer.report.figures import MISSING, Table, counted, last_bar_line, number, percent, price_decimals, when
-from aceformer.report.notices import UNDOING, gravest_first, say, say_briefly
+from aceformer.report.notices import gravest_first, say, say_briefly
 from aceformer.report.page import render_template
 from aceformer.report.risk import (
     ACCOUNT_TERMS,
@@ -211,7 +211,9 @@ def _levels(trade: SideRisk | PositionRisk, whose: str) -> Iterator[Level]:
 def _trade_tiles(own: SymbolRisk, side: SideRisk, risks: Risks) -> list[Tile]:
     def level(name: str, price: float | None) -> Tile:
         whose = "yours" if name in side.given else "from the forecast"
-        return Tile(name.capitalize(), price_text(own, price), f"{away(own, price, side.origin)}, {whose}" if price else "")
+        return Tile(
+            name.capitalize(), price_text(own, price), f"{away(own, price, side.origin)}, {whose}" if price else ""
+        )
 
     fills = f"{chance(side.entry_odds)} that it fills" if side.pending else "at the market"
     gain = "" if side.reward_money is None else f"{_money(side.reward_money, risks)} at the target"

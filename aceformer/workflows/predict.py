@@ -27,13 +27,13 @@ from aceformer.report.notices import say
 from aceformer.report.tables import forecast_table, marked, write_parquet, write_table
 from aceformer.workflows.instruments import reading_notices
 from aceformer.workflows.models import Basis, CalendarEnd, Models, mismatches, network_acts
-from aceformer.workflows.outputs import protect_output
+from aceformer.workflows.outputs import PAGE_SUFFIXES, is_page, protect_output
 from aceformer.workflows.periods import period_notices, periods_of
 from aceformer.workflows.request import Request
 
 MANY_SYMBOLS = 150  # so many are worth the start of other processes to fit them
 AT_ONCE = 4  # symbols in a call to one, which idles between calls
-SUFFIXES = (".csv", ".parquet")  # of --out
+SUFFIXES = (".csv", ".parquet", *PAGE_SUFFIXES)  # of --out
 
 Fitted = tuple[Model, Features] | AceformerError
 
@@ -99,7 +99,7 @@ class Predictions:
 
 
 def run(request: Request) -> Predictions:
-    """`predict`, with its file written if there is an `out`."""
+    """`predict`, with its table written if there is an `out`."""
     request = request.changed(signal=None)
     start, end, wanted = request.run.start, request.run.end, request.config[Simulating]
     over_period = start is not None or end is not None
@@ -107,6 +107,8 @@ def run(request: Request) -> Predictions:
         raise AceformerError("--paths start at the last bar, so they do not go with --from or --to. Leave those out.")
     if request.out:
         protect_output(request.input_files(), request.out, SUFFIXES)
+        if is_page(request.out) and (over_period or wanted.paths):
+            raise AceformerError("A page does not go with --from, --to or --paths. Give --out a .csv or .parquet.")
     models = request.models()
     instruments, device = request.read(models.first), request.device()
     with request.console.stage("Forecasting") as progress:
@@ -117,7 +119,7 @@ def run(request: Request) -> Predictions:
         found = replace(found, basis=Basis(models.name, instruments.ages()))
         if wanted.paths:
             found = _with_paths(found, wanted.paths, wanted.seed)
-        if request.out:
+        if request.out and not is_page(request.out):
             found.write(request.out)
     return found
 

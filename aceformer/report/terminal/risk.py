@@ -2,28 +2,40 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-import pandas as pd
 from typer import echo
 
 from aceformer.config.commands import RunOptions
 from aceformer.errors import listed
-from aceformer.market.instrument import decimals
 from aceformer.report.figures import (
     MISSING,
     Table,
-    assumed_line,
     counted,
-    last_bar_line,
     number,
     percent,
-    price_decimals,
-    when,
 )
-from aceformer.report.risk import MARKS, ODDS, ACCOUNT_TERMS, news_line, heading_lines, last_bar_of, touch_lines, ending_odds, brief_size, away, price_text, digits_of, time_text, position_name, size_remarks, NO_EDGE, NO_LOTS, SIZED_BY, TAILS, chance, limit_label
+from aceformer.report.risk import (
+    ACCOUNT_TERMS,
+    MARKS,
+    NO_EDGE,
+    ODDS,
+    TAILS,
+    away,
+    brief_size,
+    chance,
+    ending_odds,
+    heading_lines,
+    last_bar_of,
+    limit_label,
+    news_line,
+    position_name,
+    price_text,
+    size_remarks,
+    time_text,
+    touch_lines,
+)
 from aceformer.report.tables import records
-from aceformer.report.basis import basis_line
 from aceformer.report.terminal.plain import columns, filled, print_json, print_more, print_notices
-from aceformer.workflows.risk.result import AccountRisk, Odds, PositionRisk, Risks, SideRisk, SymbolRisk
+from aceformer.workflows.risk.result import AccountRisk, PositionRisk, Risks, SideRisk, SymbolRisk
 
 MOST_TRADES, MOST_POSITIONS = 10, 6  # rows of a short answer
 TERMS = (
@@ -204,7 +216,8 @@ def _account(risks: Risks, account: AccountRisk, verbose: bool) -> Blocks:
     blocks += [_aligned(_trade_table(own, risks.cash, verbose), gap=4) for own in traded]
     for own in risks.symbols:
         blocks.append(
-            f"{_filled([last_bar_of(own)])}\n" + _filled([f"Sizes are in {own.instrument.unit()}.", *_remarks(own)], " ")
+            f"{_filled([last_bar_of(own)])}\n"
+            + _filled([f"Sizes are in {own.instrument.unit()}.", *_remarks(own)], " ")
         )
     remarks = [line for own in traded for line in (*size_remarks(own.sides), NO_EDGE)]
     return [*blocks, _filled([*remarks, ACCOUNT_TERMS, *POSITION_TERMS])]
@@ -231,7 +244,9 @@ def _position_table(symbols: dict[str, SymbolRisk], positions: Sequence[Position
     for each in positions:
         own = symbols[each.symbol]
         money = each.profit, own.margin(each), each.tails["var_95"], each.tails["es_95"]
-        rows.append([position_name(each), price_text(own, each.entry), price_text(own, each.take_profit), *map(number, money)])
+        rows.append(
+            [position_name(each), price_text(own, each.entry), price_text(own, each.take_profit), *map(number, money)]
+        )
     return rows
 
 

@@ -8,8 +8,8 @@ from typer import echo
 
 from aceformer.config.commands import RunOptions
 from aceformer.report import accounts, answers, figures, policy, score_tables
-from aceformer.report.figures import LABELS, Figures
 from aceformer.report.basis import model_line
+from aceformer.report.figures import LABELS, Figures
 from aceformer.report.terminal.plain import WIDEST, note, print_warnings
 from aceformer.report.terminal.text import COLOURS, paragraph, print_table, print_terms
 from aceformer.report.verdict import RATINGS

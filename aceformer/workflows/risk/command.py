@@ -4,21 +4,14 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import pandas as pd
-
 from aceformer.compute.device import Device
 from aceformer.config.commands import Question
-from aceformer.features.seasons import expected_ends, fit_pauses
 from aceformer.market.bars import Bars
-from aceformer.market.calendars import news_of
-from aceformer.market.holidays import trading_days_of
-from aceformer.market.instrument import pair_of
-from aceformer.market.timeframe import period_end, timeframe_name
+from aceformer.market.timeframe import timeframe_name
 from aceformer.model.forecasts import Forecasts
 from aceformer.notices import Code, Notice, by_symbol
 from aceformer.progress import Progress, silent
 from aceformer.trading.backtest import trader_of
-from aceformer.trading.currencies import opening_times
 from aceformer.trading.market import Market
 from aceformer.trading.stops import touch_odds
 from aceformer.trading.strategy import Outlook
@@ -30,7 +23,7 @@ from aceformer.workflows.outputs import PAGE_SUFFIXES, protect_output
 from aceformer.workflows.predict import Prediction, predict
 from aceformer.workflows.request import Request
 from aceformer.workflows.risk.question import OwnTrade, Prices, levels_by_symbol, levels_of
-from aceformer.workflows.risk.result import NextNews, Risks, SideRisk, SymbolRisk, Touch
+from aceformer.workflows.risk.result import Risks, SideRisk, SymbolRisk, Touch
 from aceformer.workflows.risk.trade import PLAIN, Quote, trades_of
 
 
