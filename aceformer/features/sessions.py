@@ -5,12 +5,13 @@ The features are those of a market that never closes. Each pause's gap is taken 
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from aceformer.features.openings import Openings, doubted
 from aceformer.features.scaler import Scaler, arrays, reopened, sizes
 from aceformer.features.seasons import relative_sizes, slot_waits, week_slots
 from aceformer.market.bars import Bars
@@ -25,11 +26,13 @@ LIKE = {Pause.WEEKEND: Pause.NIGHT, Pause.HOLIDAY: Pause.WEEKEND}
 GAP_WEIGHTS = {Pause.BREAK: 4, Pause.NIGHT: 4, Pause.WEEKEND: 8, Pause.HOLIDAY: 8}
 GAP_DECAY, DRIFT_DECAY, DRIFT_WEIGHT = 0.97, 0.995, 40  # by the pause
 WILDEST_GAP = 6.0  # of the expected size: no more of a gap is learnt from
+# A gap's 5% level on either side, in its mean size. At each pause its log moves by the rate × (passed − 5%). Narrowing
+# stops early, since a few calm months say little of the next gap.
+USUAL_EDGE, EDGES, EDGE_RATE, EDGE_ODDS = 2.1, (1.9, 4.2), 0.05, 0.05
 
 OPENING, MOST_OPENING_BARS = 2 * HOUR, 30  # after a pause, bars have sizes of their own for so long
 USUAL_OPENING = 1.25  # the first one's, against its season
 WILDEST_OPENING = 10.0  # of the usual size
-DOUBT, KNOWN_PAUSES = 6, 15  # a variance that rests on n pauses grows by 6 / (n + 15), so as to keep its odds
 FIRST_WEIGHT, LATER_WEIGHT = 3, 10  # as GAP_WEIGHTS, for the first bar and for the others
 
 LONGEST_HOLIDAY = 10 * DAY  # daily bars that lie further apart had a suspension between them
@@ -51,7 +54,6 @@ class Sessions:
     """How one instrument reopens, and how often it stands still. It holds no arrays, which a model's digest covers."""
 
     opening: tuple[float, ...]  # [Pause × bars] the log of the size of the first bars after a pause, over their season
-    drift: tuple[float, ...]  # and their mean move, as when bids rise while an opening's wide spread narrows
     patience: int  # so many bars in a row without a trade are usual, and further ones are a suspension
     unchanged: float  # the share of the closes, outside suspensions
     calendar: str | None = None  # its exchange's, where that is known and would change a forecast
@@ -73,10 +75,9 @@ class Sessions:
         unchanged = float((measured["size"][trading] == 0).sum() / max(trading.sum(), 1))
         calendar = calendar_of(bars) if scaler.timeframe < DAY or bars.events is not None else None
         if scaler.timeframe >= DAY:
-            return cls((), (), patience, unchanged, calendar)
-        signs, table = np.sign(given["close"] - previous), np.array([*measured.values()])
-        opening, drift = _fit_opening(scaler, hours, times[1:][trading], table[:, trading], signs[trading])
-        return cls(tuple(opening.ravel().tolist()), tuple(drift.ravel().tolist()), patience, unchanged, calendar)
+            return cls((), patience, unchanged, calendar)
+        opening = _fit_opening(scaler, hours, times[1:][trading], np.array([*measured.values()])[:, trading])
+        return cls(tuple(opening.ravel().tolist()), patience, unchanged, calendar)
 
     @property
     def liquidity(self) -> float:
@@ -90,7 +91,7 @@ class Sessions:
     def on_bars(self, hours: Hours, times: np.ndarray) -> np.ndarray:
         """[times]: the log of the factor on these bars' season."""
         kinds, ages = _since_pause(hours, times)
-        return self._tables[0][kinds, np.minimum(ages, MOST_OPENING_BARS)]
+        return self._table[kinds, np.minimum(ages, MOST_OPENING_BARS)]
 
     def ahead(self, scaler: Scaler, hours: Hours, times: np.ndarray, steps: int) -> Ahead:
         """After the bars that opened at these times. Nothing later is read."""
@@ -110,47 +111,62 @@ class Sessions:
             kinds[rows] = np.where(age >= 0, kind[:, None], kinds[rows])
             ages[rows] = np.where(age >= 0, age, ages[rows])
 
-    def log_scale(self, scaler: Scaler, times: np.ndarray, ahead: Ahead) -> np.ndarray:
+    def log_scale(self, scaler: Scaler, gaps: "Gaps", times: np.ndarray, ahead: Ahead) -> np.ndarray:
         """[times, steps] to add to the scale's log: the seasons of the very bars to come, over `Scaler.outlook`."""
-        sizes = scaler.seasons[week_slots(ahead.opens), 0] * np.exp(self._tables[0][ahead.kinds, ahead.ages])
+        opening = self._table[ahead.kinds, ahead.ages] + gaps.learnt(times, ahead)[..., 0]
+        sizes = scaler.seasons[week_slots(ahead.opens), 0] * np.exp(opening)
         usual = scaler.outlook[week_slots(times), 0, : sizes.shape[1]].astype(np.float64)
         return np.log(np.square(sizes).cumsum(axis=1) / usual.cumsum(axis=1)) / 2
-
-    def drifts(self, ahead: Ahead) -> np.ndarray:
-        """[origins, steps]: the mean move of each bar, in the usual size of one."""
-        return self._tables[1][ahead.kinds, ahead.ages]
 
     def _waits(self, scaler: Scaler, hours: Hours, ends: np.ndarray, times: np.ndarray) -> np.ndarray:
         usual = partial(hours.waits, now=times, otherwise=partial(slot_waits, pauses=scaler.pauses))
         return self.days.waits(ends, usual, scaler.timeframe) if self.days else usual(ends)
 
     @cached_property
-    def _tables(self) -> tuple[np.ndarray, np.ndarray]:
-        return _padded(self.opening), _padded(self.drift)
+    def _table(self) -> np.ndarray:
+        """[Pause, MOST_OPENING_BARS + 1]: the `opening`, with zeros for all the later bars."""
+        table = np.reshape(self.opening, (len(Pause), -1))
+        return np.pad(table, ((0, 0), (0, MOST_OPENING_BARS + 1 - table.shape[1])))
 
 
 @dataclass(frozen=True)
 class Gaps:
-    """The pauses so far, and what their gaps have taught. A gap's unit is `usual_gaps`."""
+    """The pauses so far, and what their gaps and openings have taught. A gap's unit is `usual_gaps`."""
 
     hours: Hours
     sums: np.ndarray  # [pauses, Pause, 4] after each: fading sums of the sizes and their count, the same with signs
+    edges: np.ndarray  # [pauses, break or longer, up or down] after each: see USUAL_EDGE
+    openings: Openings
 
     @classmethod
     def before(cls, hours: Hours) -> "Gaps":
         """Before any pause."""
-        return cls(hours, np.zeros((1, len(Pause), 4)))
+        edges, openings = np.full((1, 2, 2), USUAL_EDGE), Openings.before(opening_bars(hours.timeframe))
+        return cls(hours, np.zeros((1, len(Pause), 4)), edges, openings)
 
-    def after(self, hours: Hours, gaps: np.ndarray, levels: np.ndarray) -> "Gaps":
-        """`hours` has new pauses with these `gaps`. `levels` are the usual sizes of a bar before each."""
+    def after(
+        self, hours: Hours, times: np.ndarray, gaps: np.ndarray, squares: np.ndarray, moves: np.ndarray
+    ) -> "Gaps":
+        """With the bars that opened at these times, whose pauses `hours` knows.
+
+        Their `gaps` and `moves` are in the usual size of a bar before each, and `squares` are as `Openings` takes them.
+        """
+        firsts, (kinds, ages) = hours.reopens(times), _since_pause(hours, times)
+        openings = self.openings.after(firsts, _longer(kinds), ages, squares, moves)
+        return Gaps(hours, *self._after_gaps(hours, gaps[firsts]), openings)
+
+    def _after_gaps(self, hours: Hours, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The `sums` and `edges`, with those of the newest pauses."""
         if not len(gaps):
-            return replace(self, hours=hours)
+            return self.sums, self.edges
         starts, ends = hours.starts[-len(gaps) :], hours.ends[-len(gaps) :]
-        relative = gaps / (levels * usual_gaps(ends - starts, hours.timeframe))
-        sums, rows = self.sums[-1].tolist(), []
+        relative = gaps / usual_gaps(ends - starts, hours.timeframe)
+        sums, edges, rows, edge_rows = self.sums[-1].tolist(), self.edges[-1].tolist(), [], []
         for kind, gap in zip(hours.kinds[-len(gaps) :].tolist(), relative.tolist(), strict=True):
             expected, (size, count, drift, signs) = _expected_size(sums, Pause(kind)), sums[kind]
             gap = min(max(gap / expected, -WILDEST_GAP), WILDEST_GAP)
+            surprise, (up, down) = gap - drift / (signs + DRIFT_WEIGHT), edges[kind != Pause.BREAK]
+            edges[kind != Pause.BREAK] = [_moved(up, surprise > up), _moved(down, -surprise > down)]
             sums[kind] = [
                 GAP_DECAY * size + abs(gap) * expected,
                 GAP_DECAY * count + 1,
@@ -158,12 +174,15 @@ class Gaps:
                 DRIFT_DECAY * signs + 1,
             ]
             rows.append(list(sums))
-        return Gaps(hours, np.concatenate([self.sums, rows]))
+            edge_rows.append(list(edges))
+        return np.concatenate([self.sums, rows]), np.concatenate([self.edges, edge_rows])
 
     def trimmed(self, bars: int) -> "Gaps":
         """With no more than forecasts need from the last so many bars on."""
         count = REMEMBERED + bars
-        return self if len(self.sums) <= count else Gaps(self.hours.newest(count), self.sums[-count:])
+        if len(self.sums) <= count:
+            return self
+        return Gaps(self.hours.newest(count), self.sums[-count:], self.edges[-count:], self.openings.newest(count))
 
     def expected(self, times: np.ndarray, waits: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean size and the mean of the gaps after pauses as in `Ahead`, in the usual size of a bar."""
@@ -173,11 +192,24 @@ class Gaps:
         size = size * usual_gaps(waits, self.hours.timeframe)
         return size, size * drift
 
+    def learnt(self, times: np.ndarray, ahead: Ahead) -> np.ndarray:
+        """[origins, steps, 2]: the log of a factor on each bar ahead, and its mean move in the usual size of one."""
+        return self.openings.ahead(self.hours.last(times), _longer(ahead.kinds), ahead.ages)
+
+    def stretches(self, times: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+        """[origins, steps, up or down]: the factors on the usual tails of those gaps."""
+        return self.edges[self.hours.last(times)[:, None], _longer(kinds)] / USUAL_EDGE
+
 
 def hours_of(bars: Bars) -> Hours | None:
     """None for daily and longer bars, each of which follows a pause; and without bars."""
     intraday = len(bars) and bars.timeframe.value < DAY
     return Hours.of(arrays(bars, ())[0], bars.timeframe.value) if intraday else None
+
+
+def opening_bars(timeframe: int) -> int:
+    """How many bars after a pause have sizes of their own."""
+    return min(-(-OPENING // timeframe), MOST_OPENING_BARS)
 
 
 def usual_gaps(lengths: np.ndarray, timeframe: int) -> np.ndarray:
@@ -199,6 +231,15 @@ def run_lengths(flags: np.ndarray, before: int) -> np.ndarray:
     return places - np.maximum.accumulate(np.where(flags, -1 - before, places))
 
 
+def _longer(kinds: np.ndarray) -> np.ndarray:
+    """0 for a break, and 1 for any other pause."""
+    return np.minimum(kinds, Pause.NIGHT)
+
+
+def _moved(edge: float, passed: bool) -> float:
+    return min(max(edge * math.exp(EDGE_RATE * (passed - EDGE_ODDS)), EDGES[0]), EDGES[1])
+
+
 def _expected_size(sums: list | np.ndarray, kind: Pause) -> float:
     """From one row of `Gaps.sums`, or from many along a last axis."""
     start, weight = _expected_size(sums, LIKE[kind]) if kind in LIKE else 1.0, GAP_WEIGHTS[kind]
@@ -206,24 +247,22 @@ def _expected_size(sums: list | np.ndarray, kind: Pause) -> float:
     return (seen * size / (count + 1e-9) + weight * start) / (seen + weight)
 
 
-def _fit_opening(
-    scaler: Scaler, hours: Hours | None, times: np.ndarray, measured: np.ndarray, signs: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Both [Pause, bars]: `Sessions.opening` and `drift`, from the bars' sizes [kinds, bars] and their moves' signs.
+def _fit_opening(scaler: Scaler, hours: Hours | None, times: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """[Pause, bars]: `Sessions.opening`, from the bars' sizes [kinds, bars].
 
     Without opens, the first bar's size holds the gap. Sizes are root mean squares, which count the wild openings.
     """
-    count = min(-(-OPENING // scaler.timeframe), MOST_OPENING_BARS)
-    sums = np.zeros((4, len(Pause), count))
+    count = opening_bars(scaler.timeframe)
+    sums = np.zeros((2, len(Pause), count))
     if hours and len(times):
         seasons = scaler.seasons[week_slots(times), : len(measured)].T
         relative = relative_sizes(measured / seasons).clip(max=WILDEST_OPENING if scaler.opens else np.inf)
-        moves, (kinds, ages) = signs * relative[0] * seasons[0], _since_pause(hours, times)
+        kinds, ages = _since_pause(hours, times)
         usual = np.square(relative[:, ages > 0] if ages.any() else relative).mean(axis=1, keepdims=True)
         squares, early = (relative**2 / usual.clip(1e-9)).mean(axis=0), ages < count
-        for total, values in zip(sums, (np.ones(len(times)), squares, moves, moves**2), strict=True):
+        for total, values in zip(sums, (np.ones(len(times)), squares), strict=True):
             np.add.at(total, (kinds[early], ages[early]), values[early])
-    counts, squares, moves, spreads = sums
+    counts, squares = sums
     variances, weights = np.ones_like(counts), np.where(np.arange(count), LATER_WEIGHT, FIRST_WEIGHT)
     variances[:, 0] = USUAL_OPENING**2
     if not scaler.opens:
@@ -233,11 +272,7 @@ def _fit_opening(
         own = (squares[kind] + start) / (counts[kind] + 1)
         variances[kind] = start * (own / start) ** ((counts[kind] + 1) / (counts[kind] + weights))
     seen = counts + [counts[LIKE[kind]] if kind in LIKE else 0 * counts[kind] for kind in Pause]
-    variances *= 1 + DOUBT / (seen + KNOWN_PAUSES)
-    # A kind's drifts are kept only if together they lie three standard errors beyond chance, less its part.
-    evidence = (moves**2 / spreads.clip(1e-9)).sum(axis=1, keepdims=True)
-    kept = np.where(evidence > count + 3 * math.sqrt(2 * count), 1 - count / evidence.clip(count), 0)
-    return np.log(variances) / 2, kept * moves / counts.clip(1)
+    return np.log(doubted(variances, seen)) / 2
 
 
 def _since_pause(hours: Hours, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -245,9 +280,3 @@ def _since_pause(hours: Hours, times: np.ndarray) -> tuple[np.ndarray, np.ndarra
     last = hours.last(times)
     ages = np.where(last > 0, (times - hours.ends[last]) // hours.timeframe, MOST_OPENING_BARS)
     return hours.kinds[last], ages
-
-
-def _padded(values: tuple[float, ...]) -> np.ndarray:
-    """[Pause, MOST_OPENING_BARS + 1], with zeros for all the later bars."""
-    table = np.reshape(values, (len(Pause), -1))
-    return np.pad(table, ((0, 0), (0, MOST_OPENING_BARS + 1 - table.shape[1])))

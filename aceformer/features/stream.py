@@ -25,6 +25,8 @@ BASE_EXCESS = np.log(1.25)  # the base size has its floor and a fifth of itself 
 LARGEST = 10.0  # standardised values are cut off here
 SOFTENING = {"size": 0.2, "range": 0.1, "volume": 0.1}  # under a log: it bounds a still bar, and centres the rest
 STIRRED = {"size": 1.0, "range": 0.9, "volume": 0.5}  # how far each follows the news' effect on the returns
+LATELY = (0.0, 0.15, 0.35, 0.2, 0.15, 0.15)  # about the weights that seasonal models give the averages of DECAYS
+SURPRISE_DECAY, WILDEST_SURPRISE = np.array([0.999]), 5.0
 BLOCK = 8192  # bars at once, which bounds the memory
 TREND_SCALE = np.sqrt((1 + DECAYS) / (1 - DECAYS)) / 4  # gives each average of random returns the same deviation
 
@@ -53,7 +55,7 @@ class BarFeatures:
     bar: np.ndarray  # [bars, BAR]
     state: np.ndarray  # [bars, STATE]
     extras: np.ndarray  # [bars, extras, EXTRA]
-    suspended: np.ndarray  # [bars] whether it was left out of the averages, as one of too many without a trade
+    suspended: np.ndarray  # [bars] whether it is one of too many without a trade, or the first after them
     echoes: Echoes  # which reach further back
     gaps: Gaps | None  # for bars shorter than a day, with `Sessions`
 
@@ -106,6 +108,7 @@ class FeatureStream:
         self.carried: dict[str, np.ndarray] = {}  # the last bar
         self.averages = RunningAverages(DECAYS[1:])
         self.extra_trends, self.extra_squares = RunningAverages(EXTRA_DECAY), RunningAverages(EXTRA_DECAY)
+        self.surprises = RunningAverages(SURPRISE_DECAY)
         self.recent: dict[str, np.ndarray] = {}
         self.echoes = EchoStream(keep)
 
@@ -168,9 +171,11 @@ class FeatureStream:
         state, log_close = _bounded(STATE.stack(self._state(mean, volatility), count)), np.log(close)
         if self.gaps:
             jumps, levels = np.log(start / before[:, 0]), self._previous("level", bar_sizes(state, scaler))
+            squares = np.where(suspended, np.nan, self._surprises(plain["size"], mean.get("range", mean["size"])))
+            moves = (move * typical / levels).clip(-LARGEST * usual[:, 0], LARGEST * usual[:, 0])
             if self.news and reopens.any():
                 levels = levels * np.exp(self.news.on_gaps(times, times - earlier - scaler.timeframe))
-            self.gaps = self.gaps.after(hours, jumps[reopens], levels[reopens])
+            self.gaps = self.gaps.after(hours, times, jumps / levels, squares, moves)
             gapped = np.append(self.gapped, jumps).cumsum()[1:]
             self.gapped, log_close = gapped[-1], log_close - gapped
         return {
@@ -181,8 +186,15 @@ class FeatureStream:
             "bar": _bounded(BAR.stack(bar, count)),
             "state": state,
             "extras": _bounded(self._extras(values[:, extras], before[:, extras])),
-            "suspended": suspended,
+            "suspended": suspended | (missed > 0),
         }
+
+    def _surprises(self, sizes: np.ndarray, means: np.ndarray) -> np.ndarray:
+        """[bars]: the square of each size over the running `means` before it, against that square's own average."""
+        lately = FLOOR + sum(share * row for share, row in zip(LATELY, means, strict=True))
+        squares = np.square(np.minimum(sizes / self._previous("lately", lately), WILDEST_SURPRISE))
+        weights, sums = self.surprises.extend(np.array([np.ones(len(squares)), squares]))[:, 0]
+        return squares / (sums / weights + FLOOR**2)
 
     def _suspensions(self, idle: np.ndarray, elapsed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which of the `idle` bars, without a trade, lie in a suspension; and the length of any that a bar ends."""

@@ -40,9 +40,18 @@ Inputs = Mapping[str, np.ndarray]  # past [origins, PAST, window], future [origi
 
 
 def gather(
-    inputs: Inputs, features: BarFeatures, origins: np.ndarray, scaler: Scaler, shifts: np.ndarray | int
+    inputs: Inputs,
+    features: BarFeatures,
+    origins: np.ndarray,
+    scaler: Scaler,
+    shifts: np.ndarray | int,
+    opening: np.ndarray | None = None,
 ) -> None:
-    """Fill zeroed `inputs`, with the series still raw. `shifts` [origins, 1] moves their clock, in nanoseconds."""
+    """Fill zeroed `inputs`, with the series still raw. `shifts` [origins, 1] moves their clock, in nanoseconds.
+
+    The steps of an `opening` [origins, steps] have no echoes: `Openings` learns their sizes, and the same hour of
+    other days may have been no opening.
+    """
     past, future = inputs["past"], inputs["future"]
     window, steps, last = past.shape[2], future.shape[2], origins - features.first
     rows = last[:, None] + np.arange(1 - window, 1)
@@ -55,7 +64,7 @@ def gather(
         past[:, PAST.span(part)] = bars[:, BAR.span(part)]
     future[:, FUTURE.span(STATE)] = features.state[last, :, None]
     future[:, FUTURE.span(OUTLOOK)] = scaler.ahead[week_slots(features.time[last])]
-    future[:, FUTURE.span(ECHOES)] = _echoes(features, origins, scaler, steps)
+    future[:, FUTURE.span(ECHOES)] = _echoes(features, origins, scaler, steps, opening)
     trends = features.state[last, STATE["trend0"] :][:, : len(RECENT), None]
     future[:, FUTURE.span(RECENT)] = trends * (RECENT_SCALE / np.sqrt(np.arange(1, steps + 1, dtype=np.float32)))
 
@@ -110,11 +119,15 @@ def outcomes(features: BarFeatures, origins: np.ndarray, horizon: int, wicks: np
     return moves.clip(-FARTHEST, FARTHEST).transpose(2, 0, 1)
 
 
-def _echoes(features: BarFeatures, origins: np.ndarray, scaler: Scaler, steps: int) -> np.ndarray:
+def _echoes(
+    features: BarFeatures, origins: np.ndarray, scaler: Scaler, steps: int, opening: np.ndarray | None
+) -> np.ndarray:
     """[origins, ECHOES, steps]. Each bar up to a step counts by its usual variance."""
     times = features.time[origins - features.first]
     opens = expected_ends(times, scaler.timeframe, scaler.pauses, steps)[:, 1:] - scaler.timeframe
     echoes = features.echoes.at(origins, opens).reshape(len(origins), steps, -1)
+    if opening is not None:
+        echoes[opening] = 0
     variances = scaler.outlook[week_slots(times), 0, :, None]
     return np.log((variances * np.exp(2 * echoes)).cumsum(axis=1) / variances.cumsum(axis=1)).mT * (ECHO_SCALE / 2)
 

@@ -101,7 +101,8 @@ def scheduled(
     rows, total = origins - features.first, np.zeros((len(origins), horizon))
     times = features.time[rows]
     if sessions and features.gaps:
-        total += sessions.log_scale(scaler, times, sessions.ahead(scaler, features.gaps.hours, times, horizon))
+        ahead = sessions.ahead(scaler, features.gaps.hours, times, horizon)
+        total += sessions.log_scale(scaler, features.gaps, times, ahead)
     if news:
         total += news.log_scale(times, horizon, features.state[rows] if sessions else None)
     return total
@@ -149,8 +150,11 @@ class Sampler:
         self, inputs: windows.Inputs, features: BarFeatures, origins: np.ndarray, shifts: np.ndarray | int = 0
     ) -> None:
         """The first half of `samples`. The second, `denoise`, can then take many instruments' at once."""
-        shape = self.settings.shape
-        windows.gather(inputs, features, origins, self.profile.scaler, shifts)
+        shape, scaler, sessions, opening = self.settings.shape, self.profile.scaler, self.profile.sessions, None
+        if sessions and features.gaps:
+            ahead = sessions.ahead(scaler, features.gaps.hours, features.time[origins - features.first], shape.steps)
+            opening = ahead.ages < features.gaps.openings.bars
+        windows.gather(inputs, features, origins, scaler, shifts, opening)
         inputs["prior"][:, head.SPREADS, : shape.horizon] = self.log_scale(features, origins, self.profile.share)[
             :, None
         ]
@@ -203,14 +207,15 @@ class Sampler:
             return returns
         times, state = features.time[origins - features.first], features.state[origins - features.first]
         ahead = sessions.ahead(scaler, features.gaps.hours, times, horizon)
-        drifts = sessions.drifts(ahead)
+        drifts = features.gaps.learnt(times, ahead)[..., 1]
         if not (ahead.waits.any() or drifts.any()):
             return returns
         levels = bar_sizes(state, scaler)[:, None]
         sizes, means = features.gaps.expected(times, ahead.waits, ahead.kinds)
         if self.schedule:
             sizes = sizes * np.exp(self.schedule.on_gaps(ahead.opens, ahead.waits))
-        return with_gaps(returns, sizes * levels, means * levels, drifts * levels)
+        stretches = features.gaps.stretches(times, ahead.kinds)
+        return with_gaps(returns, sizes * levels, stretches, means * levels, drifts * levels)
 
     def seasonal_returns(self, features: BarFeatures, origins: np.ndarray) -> np.ndarray:
         output = np.zeros((len(origins), head.ROWS, self.settings.shape.horizon))

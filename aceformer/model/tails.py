@@ -91,7 +91,8 @@ class Tails:
         origins = np.arange(max(starts[0] - MEMORY + 1, self._earliest), last + 1)
         seasonal = _outline(past.seasonal(origins))
         reached = SIDES * (_outcomes(past, origins, horizon) - LEANS * seasonal[..., :1]) / seasonal[..., 1:]
-        reached[past.suspended[origins - past.bars]] = np.inf  # a suspension is no sign of calm
+        # A suspension is no sign of calm, and the jump that ends it none of a storm.
+        reached[np.logical_or.accumulate(past.suspended[_rows(past, origins, horizon)])[1:].T] = np.inf
 
         sampled = origins[origins % STRIDE == 0]
         if missing := [origin for origin in sampled.tolist() if origin not in self._samples]:
@@ -156,9 +157,14 @@ def _outline(returns: np.ndarray) -> np.ndarray:
     return np.concatenate([medians, np.maximum(SIDES * (returns[..., EDGES] - LEANS * medians), SMALLEST)], axis=2)
 
 
+def _rows(past: Past, origins: np.ndarray, horizon: int) -> np.ndarray:
+    """[1 + horizon, origins]: where each and the bars after it stand in the `past`, up to the last origin."""
+    return np.minimum(origins + np.arange(horizon + 1)[:, None], origins[-1]) - past.bars
+
+
 def _outcomes(past: Past, origins: np.ndarray, horizon: int) -> np.ndarray:
     """[origins, horizon, tails] as log returns. No bar after the last origin is read, so the newest are too small."""
-    rows = np.minimum(origins + np.arange(horizon + 1)[:, None], origins[-1]) - past.bars
+    rows = _rows(past, origins, horizon)
     close, high, low = (past.prices[rows, column % past.prices.shape[1]] for column in range(3))
     highest = np.maximum.accumulate(np.fmax(high, close)[1:])
     lowest = np.minimum.accumulate(np.fmin(low, close)[1:])

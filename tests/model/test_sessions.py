@@ -157,15 +157,11 @@ def test_stops_keep_their_odds_when_three_closes_in_four_are_unchanged(device, s
 
 
 @pytest.mark.parametrize("rows", ["flat", "missing"])
-def test_stops_keep_their_odds_after_a_suspension(device, rows, request):
+def test_stops_keep_their_odds_after_a_suspension(device, rows):
     days = np.arange(6000)
     trading = (days % 100 < 60) | (days < 800)
     frame, soon = daily(len(days), 0, trading, stale=True), (days % 100 < 10) & (days > 900)
     kept = trading | (rows == "flat")
-    table = forecast(frame[kept], 800, np.flatnonzero(soon[kept]), device)
-    # Suspensions are so common here that their jumps hit many stops, which the running correction then widens.
-    assert 0.02 < hits(table, 1) < 0.08 and 0.02 < hits(table, 5) < 0.08
-    request.getfixturevalue("uncorrected")
     table = forecast(frame[kept], 800, np.flatnonzero(soon[kept]), device)
     assert 0.03 < hits(table, 1) < 0.08 and 0.03 < hits(table, 5) < 0.08
 
@@ -204,10 +200,34 @@ def test_a_general_network_learns_from_bars_as_they_are():
     assert np.abs(np.diff(alone.features.log_close)).max() < 5 * BAR < closes.diff().abs().max()
 
 
-def test_an_openings_drift_is_kept_only_where_it_is_clear():
+def learnt(frame, first=1200):
+    """[bars, 2]: of the bars after a night, as `Openings` has it at the end."""
+    return Profile.fit(bars_from_frame(frame), first, Architecture())[1].gaps.openings.learnt[-1, 1]
+
+
+def test_an_openings_mean_move_is_learnt_only_where_it_is_clear():
     frame = share(TIMES[:2400])
     rising = frame.mul(np.exp(BAR * (frame.index.strftime("%H:%M") == "13:15").cumsum()), axis=0)
-    none, some = (
-        Profile.fit(bars_from_frame(each), 2400, Architecture())[0].sessions.drift for each in (frame, rising)
+    assert not learnt(frame)[:, 1].any()
+    assert learnt(rising, first=120)[:3, 1] == pytest.approx([0, 1.2, 0], abs=0.3)
+
+
+@pytest.mark.parametrize(("size", "drift"), [(1.5, 0), (0.7, 0), (1, 0.5)], ids=["livelier", "calmer", "rising"])
+def test_stops_keep_their_odds_when_the_opening_changes_after_the_fit(device, size, drift):
+    random, changed = np.random.default_rng(0), (np.arange(len(TIMES)) % 12 == 1) & (np.arange(len(TIMES)) > FIRST)
+    steps = ticks(len(TIMES), random)
+    steps[changed] = size * steps[changed] + drift / TICKS
+    frame = candles(
+        BAR * steps, TIMES, 5 * BAR * random.standard_normal(len(TIMES)) * (TIMES.strftime("%R") == "13:00")
     )
-    assert not any(none) and np.reshape(some, (4, -1))[1, 1] == pytest.approx(1.2, abs=0.3)
+    rows = forecast(frame, FIRST, CLOSES[100:] + 1, device).query("step == 1")
+    assert 0.03 < hits(rows, 1) < 0.08 and (rows["actual_high"] > rows["high_q95"]).mean() < 0.09
+
+
+def test_each_side_of_the_gaps_comes_back_to_its_odds(device):
+    """One night in eight ends in a fall of four usual gaps."""
+    frame = share(TIMES)
+    falls = (TIMES.strftime("%R") == "13:00") & (np.random.default_rng(1).random(len(TIMES)) < 1 / 8)
+    frame = frame.mul(np.exp(-20 * BAR * falls.cumsum()), axis=0)
+    rows = forecast(frame, FIRST, CLOSES[100:], device).query("step == 1")
+    assert 0.03 < (rows["actual_low"] < rows["low_q05"]).mean() < 0.08
