@@ -13,11 +13,7 @@ import pandas as pd
 
 from aceformer.arguments import check_arguments
 from aceformer.compute.device import DeviceReport, survey
-from aceformer.config.commands import (
-    COMMANDS,
-    PRINTING,
-    Comparing,
-)
+from aceformer.config.commands import COMMANDS, PRINTING, Comparing
 from aceformer.config.reading import ReadOptions
 from aceformer.errors import AceformerError
 from aceformer.model.model import Model
@@ -154,10 +150,13 @@ def simulate(data: ManyData, model: AnyModel = None, *, paths: int = 1000, **opt
 
 @command
 def risk(data: ManyData, model: AnyModel = None, **options: Any) -> pd.DataFrame:
-    """Give the stop, target, lots and value at risk of a position opened now.
+    """Size a trade, give its odds, or the risk of open positions.
+
+    The table has a row for each symbol and side. `side`, `entry`, `stop` and `target` are those of your own trade: a
+    level is a price, or a distance such as "25pips" or "1.5%". With `positions`, a DataFrame, a file or "mt5", it has a
+    row for each position and for that trade, and a last one, `account`, for all together.
 
     With `out`, a page with each symbol's chart is written to that .html file.
-    The table has a row for each symbol and side.
     """
     from aceformer.workflows.risk.command import run
 

@@ -156,6 +156,8 @@ class Code(StrEnum):
     WICKS_ESTIMATED = auto()
     RISK_WITHOUT_COSTS = auto()
     TARGET_BELOW_COSTS = auto()
+    LOT_UNKNOWN = auto()
+    BEYOND_MARGIN = auto()
     HINDSIGHT = auto()
     NOTHING_DENOISED = auto()
     CAUSAL_IS_CLOSE = auto()

@@ -160,6 +160,9 @@ class Question(Options):
     entry: str | float | None = option(None, "Its price.", replace(PRICE, metavar="PRICE"), shown="the market's")
     stop: str | float | None = option(None, "Its stop, which sets the size.", PRICE, shown="at --stop-odds")
     target: str | float | None = option(None, "Its target.", PRICE, shown="at --target-odds")
+    positions: "Path | str | pd.DataFrame | None" = option(
+        None, "Your open positions, for their risk together. mt5 asks the terminal.", replace(FILE, metavar="FILE|mt5")
+    )
     levels: Any = option(  # in Python, prices or a mapping from symbols to them
         (), "Give the chance of touching it.", several(text("[SYMBOL=]PRICE")), flag="--level"
     )
@@ -271,6 +274,10 @@ SHARED = Costs.declared() | Policy.declared() | ReadOptions.declared()  # which 
 MODEL = ModelChoice.declared("model", "pretrained", "horizon")
 MARKET = RunOptions.declared("rates", "strategy") | {name: each for name, each in SHARED.items() if name != "learned"}
 TRADING = RunOptions.declared("rates", "strategy") | SHARED
+LIMITS = {  # of the account, which `risk` only reports on
+    name: replace(SHARED[name], help=f"With --positions: give the chance of {what}.")
+    for name, what in (("daily_loss", "losing this fraction in a day"), ("min_equity", "falling to this equity"))
+}
 
 COMMANDS = {
     "train": Command(
@@ -341,7 +348,7 @@ COMMANDS = {
         {"model": MODEL_FILE},
     ),
     "risk": Command(
-        "Give a trade's stop, target, size and value at risk.",
+        "Size a trade, give its odds, or the risk of open positions.",
         FILES,
         {
             **Question.declared(),
@@ -351,6 +358,7 @@ COMMANDS = {
             **RunOptions.declared("json", "verbose", "device", "rates"),
             **MODEL,
             **Policy.declared("stop_odds", "target_odds", "risk", "leverage", "lot_step"),
+            **LIMITS,
             **Costs.declared(),
             **ReadOptions.declared(),
         },

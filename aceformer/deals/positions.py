@@ -201,7 +201,7 @@ def _open_rows(table: _Table, notes: Notes) -> Iterator[tuple[int, dict[str, str
     for row in table.body:
         cells = {role: _cell(row, roles.get(role)) for role in ("side", *words.OPEN_NAMES)}
         side, first_word = cells["side"].lower(), re.split(r"[\s_]", cells["side"].lower())[0]
-        if _is_no_position(row, cells, side in sides):
+        if _is_no_position(row, cells, side in sides, len(keys)):
             continue
         if side not in sides and first_word in words.SIDES:
             left_out.setdefault("pending", []).append(row.line)
@@ -223,15 +223,16 @@ def _open_rows(table: _Table, notes: Notes) -> Iterator[tuple[int, dict[str, str
         notes.add(Notice(Code.POSITION_ROWS_LEFT_OUT, kind=kind, count=len(lines), **notes.place(lines[0])))
 
 
-def _is_no_position(row: Row, cells: dict[str, str], has_side: bool) -> bool:
+def _is_no_position(row: Row, cells: dict[str, str], has_side: bool, width: int) -> bool:
     """Whether it is closed, or a total, a deposit, a label with its figure, or a part of the row above."""
     if NONZERO.search(cells["exit_time"]) and not cells["exit_time"].startswith("1970"):  # FX Blue's, while it is open
         return True
     if has_side:
         return False
-    figures_alone = not cells["symbol"] and not cells["side"] and sum(map(bool, row.cells)) > 1
+    sums = not row.cells[0] and len(row.cells) < width  # under a report's last columns, after one wide empty cell
     return (
-        figures_alone
+        sums
+        or not any(cells[role] for role in ("symbol", "side", "lots"))
         or cells["level"].lower() == "lot"
         or any(cell.endswith(":") for cell in row.cells)
         or cells["symbol"].lower().partition(" ")[0] in words.TOTALS

@@ -36,9 +36,10 @@ class UnavailableError(AceformerError):
 
 
 class Terminal:
-    """One symbol on one account. `path` is the terminal64.exe to use, where several are installed.
+    """One symbol on one account, or with an empty `symbol` the account alone.
 
-    `waits` hears what holds up the start, and says whether to go on waiting.
+    `path` is the terminal64.exe to use, where several are installed. `waits` hears what holds up the start, and says
+    whether to go on waiting.
     """
 
     def __init__(
@@ -106,7 +107,7 @@ class Terminal:
             self._found = None
             raise UnavailableError("MetaTrader 5 has no connection to the broker.")
         self.account()
-        if not self._package.symbol_select(self.symbol, True):
+        if self.symbol and not self._package.symbol_select(self.symbol, True):
             known = [each.name for each in self.call("symbols_get")]
             if self.name:
                 raise UnavailableError(f"The broker no longer lists {self.symbol}.")
@@ -140,10 +141,11 @@ class Terminal:
         """Whether it has been connected for so long that a hole in its newest bars is the market's own."""
         return self._awake_since is not None and tick.time >= self._awake_since + LOAD_SECONDS
 
-    def specification(self) -> Any:
-        symbol = self.call("symbol_info", self.symbol)
+    def specification(self, name: str | None = None) -> Any:
+        """Of the terminal's own symbol, or of one in which the account has a position."""
+        symbol = self.call("symbol_info", name or self.symbol)
         if not (symbol.trade_tick_value > 0 and symbol.trade_tick_size > 0 and symbol.volume_step > 0):
-            raise UnavailableError(f"The terminal does not know what a price step of {self.symbol} is worth.")
+            raise UnavailableError(f"The terminal does not know what a price step of {symbol.name} is worth.")
         return SimpleNamespace(**symbol._asdict() | {"trade_tick_value": self._tick_value(symbol)})
 
     def exposures(self) -> list[Exposure]:

@@ -49,6 +49,14 @@ SENTENCES: dict[Code, str | Callable[..., str]] = {
         f"{'a further --target' if own else 'a longer --horizon or lower --target-odds'}."
     ),
     Code.POSITION_ROWS_LEFT_OUT: _position_rows_left_out,
+    Code.LOT_UNKNOWN: (
+        "Nothing tells what a lot holds, so it is taken as one unit, and the risk may be far more. Give --lot-size, "
+        "or the positions a column lot_size."
+    ),
+    Code.BEYOND_MARGIN: (
+        "The positions take {margin:,.0f} of margin, and the account has {cash:,.0f}. Check --cash and --leverage. If "
+        "their sizes are not lots, name that column units."
+    ),
     # denoise
     Code.HINDSIGHT: _hindsight,
     Code.NOTHING_DENOISED: "The closes have too few peaks and troughs to denoise, so nothing was removed.",

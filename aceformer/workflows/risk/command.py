@@ -1,42 +1,52 @@
-"""`risk`: from the bars and the question to each symbol's trades."""
+"""`risk`: from the bars and the question to each symbol's trades and the account's risk."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 from aceformer.compute.device import Device
 from aceformer.config.commands import Question
+from aceformer.config.option import flag_of
+from aceformer.config.reading import ReadOptions
+from aceformer.deals.positions import Holdings
+from aceformer.errors import AceformerError, naming
 from aceformer.market.bars import Bars
 from aceformer.market.timeframe import timeframe_name
 from aceformer.model.forecasts import Forecasts
 from aceformer.notices import Code, Notice, by_symbol
 from aceformer.progress import Progress, silent
-from aceformer.trading.backtest import trader_of
+from aceformer.report.notices import say
 from aceformer.trading.market import Market
-from aceformer.trading.stops import touch_odds
 from aceformer.trading.strategy import Outlook
 from aceformer.workflows.caveats import early_end, unit_caveats
 from aceformer.workflows.instruments import Instruments
 from aceformer.workflows.models import Basis, Models
 from aceformer.workflows.news import horizon_end, next_news
 from aceformer.workflows.outputs import PAGE_SUFFIXES, protect_output
-from aceformer.workflows.predict import Prediction, predict
+from aceformer.workflows.predict import Prediction, Predictions, predict
 from aceformer.workflows.request import Request
+from aceformer.workflows.risk.account import assess_account, holdings_caveats, holdings_of, margin_of, priced
+from aceformer.workflows.risk.odds import touch_of, with_odds
 from aceformer.workflows.risk.question import OwnTrade, Prices, levels_by_symbol, levels_of
-from aceformer.workflows.risk.result import Risks, SideRisk, SymbolRisk, Touch
+from aceformer.workflows.risk.result import Risks, SideRisk, SymbolRisk
 from aceformer.workflows.risk.trade import PLAIN, Quote, trades_of
 
 
 def run(request: Request) -> Risks:
     """`risk`."""
+    question = request.config[Question]
     if request.out:
-        protect_output(request.input_files(), request.out, PAGE_SUFFIXES)
-    request = request.changed(signal=None)
-    question, models = request.config[Question], request.models()
+        protect_output(request.input_files(question.positions), request.out, PAGE_SUFFIXES)
+    request, models = request.changed(signal=None), request.models()
     trade, levels = OwnTrade.of(question), levels_by_symbol(question.levels)
-    instruments, device = request.read(models.first), request.device()
+    instruments, holdings = request.read(models.first), None
+    if question.positions is not None:
+        holdings, instruments = holdings_of(question.positions, instruments, request.config[ReadOptions])
+    elif unused := [flag_of(name) for name in ("daily_loss", "min_equity") if request.config.given.get(name)]:
+        raise AceformerError(f"{unused[0]} goes with --positions. Give the open positions, or leave it out.")
+    device = request.device()
     with request.console.stage("Forecasting") as progress:
-        return assess_risk(instruments, models, trade, levels, device, progress)
+        return assess_risk(instruments, models, trade, levels, holdings, device, progress)
 
 
 def assess_risk(
@@ -44,47 +54,79 @@ def assess_risk(
     models: Models,
     trade: OwnTrade,
     levels: Prices,
+    holdings: Holdings | None,
     device: Device,
     progress: Progress = silent,
 ) -> Risks:
-    """`levels` are prices whose odds of being touched are wanted."""
+    """`levels` are prices whose odds of being touched are wanted. Symbols that nothing is asked of serve as rates."""
     every, terms = instruments.bars, instruments.terms.with_policy(**PLAIN)
-    levels, profile = levels_of(levels, every), models.first.profile
-    traded = trade.symbols(every, None)
-    seen = {symbol: bars for symbol, bars in every.items() if symbol in traded or symbol in levels}
-    notices = list(instruments.notices)
-    if profile and not profile.news and any(bars.events for bars in seen.values()):
-        seen = {symbol: replace(bars, events=None) for symbol, bars in seen.items()}
-        notices.append(Notice(Code.STOPS_WITHOUT_NEWS))
-    predictions = predict(seen, models, device, progress)
+    held = None if holdings is None else {position.symbol for position in holdings.positions}
+    levels, traded = levels_of(levels, every), set(trade.symbols(every, held))
+    needed = set() if held is None else held | traded
+    asked = {*needed, *traded, *levels} or {next(iter(every))}
+    predictions = _predicted({symbol: every[symbol] for symbol in every if symbol in asked}, models, device, progress)
+    if needed - predictions.symbols.keys():  # an account's risk without one of its positions would be wrong
+        raise AceformerError(next(say(each) for each in predictions.notices if each.code is Code.SYMBOLS_LEFT_OUT))
     tested = {symbol: (own.bars, _with_wicks(own)) for symbol, own in predictions.symbols.items()}
-    market, symbols, caveats = Market.of(tested, terms, instruments.pairs | every), [], {}
-    for symbol, listing in market.listings.items():
-        bars, trader = every[symbol], trader_of(symbol, listing, terms)
-        outlook = trader.observe(listing.bars[0], listing.prices[0].tolist(), listing.rate(listing.ticks[0]))
-        close, until = outlook.bar.close, horizon_end(bars, listing.horizon)
-        sides = trades_of(Quote(trader, outlook), trade, terms.cash) if symbol in traded else ()
-        bounds = [(price, *touch_odds(outlook.quantiles, close, price)) for price in levels.get(symbol, ())]
-        own = SymbolRisk(
-            symbol=symbol,
-            instrument=trader.instrument,
-            time=bars.table.index[-1],
-            until=until,
-            utc=bars.utc,
-            timeframe=timeframe_name(bars.timeframe),
-            close=close,
-            unfinished=bool(bars.unfinished),
-            sides=sides,
-            touches=[Touch(price, least, most, most if least == most else math.nan) for price, least, most in bounds],
-            news=next_news(symbol, bars, until),
-            bars=tested[symbol][0],
-            forecasts=tested[symbol][1],
-        )
+    market = Market.of(tested, terms, instruments.pairs | every)
+    quotes = {symbol: Quote.of(symbol, listing, terms) for symbol, listing in market.listings.items()}
+
+    positions = [] if holdings is None else priced(holdings, quotes)
+    tied, symbols, caveats = margin_of(positions, quotes), [], {}
+    for symbol, quote in quotes.items():
+        with naming(symbol) if len(traded) > 1 else nullcontext():
+            sides = trades_of(quote, trade, terms.cash, tied) if symbol in traded else ()
+        own = _symbol_risk(every[symbol], quote, sides, levels.get(symbol, ()), predictions)
         symbols.append(own)
-        caveats[symbol] = [*unit_caveats(listing, terms.of(symbol)), *_notices(bars, outlook, sides)]
+        caveats[symbol] = [*unit_caveats(market.listings[symbol], terms.of(symbol)), *_notices(own, quote.outlook)]
         caveats[symbol] += early_end(market, symbol)
-    notices += [*predictions.notices, *by_symbol(caveats)]
-    return Risks(symbols, models.horizon, terms.cash, market.currency, notices, Basis(models.name, instruments.ages()))
+    notices, account = [*instruments.notices, *predictions.notices, *by_symbol(caveats)], None
+    if holdings is not None:
+        paths = predictions.joint_paths([symbol for symbol in quotes if symbol in (needed or asked)])
+        account = assess_account(
+            positions, {own.symbol: own.sides for own in symbols if own.sides}, quotes, paths, terms
+        )
+        notices += holdings_caveats(holdings, tied, terms)
+    ages = {symbol: age for symbol, age in instruments.ages().items() if symbol in quotes}
+    return Risks(symbols, models.horizon, terms.cash, market.currency, notices, Basis(models.name, ages), account)
+
+
+def _predicted(bars: Mapping[str, Bars], models: Models, device: Device, progress: Progress) -> Predictions:
+    """A model that was trained without a calendar is not shown one."""
+    profile, notices = models.first.profile, []
+    if profile and not profile.news and any(own.events for own in bars.values()):
+        bars = {symbol: replace(own, events=None) for symbol, own in bars.items()}
+        notices.append(Notice(Code.STOPS_WITHOUT_NEWS))
+    predictions = predict(bars, models, device, progress, simulating=True)
+    return replace(predictions, notices=notices + predictions.notices)
+
+
+def _symbol_risk(
+    bars: Bars, quote: Quote, sides: Sequence[SideRisk], levels: Sequence[float], predictions: Predictions
+) -> SymbolRisk:
+    symbol, touches = quote.trader.symbol, []
+    prediction, until = predictions.symbols[symbol], horizon_end(bars, quote.trader.horizon)
+    if sides or levels:
+        paths = predictions.paths(symbol)
+        sides, touches = (
+            [with_odds(side, quote, paths) for side in sides],
+            [touch_of(at, quote, paths) for at in levels],
+        )
+    return SymbolRisk(
+        symbol=symbol,
+        instrument=quote.instrument,
+        time=bars.table.index[-1],
+        until=until,
+        utc=bars.utc,
+        timeframe=timeframe_name(bars.timeframe),
+        close=quote.bid,
+        unfinished=bool(bars.unfinished),
+        sides=tuple(sides),
+        touches=touches,
+        news=next_news(symbol, bars, until),
+        bars=prediction.bars,
+        forecasts=_with_wicks(prediction),
+    )
 
 
 def _with_wicks(prediction: Prediction) -> Forecasts:
@@ -92,11 +134,11 @@ def _with_wicks(prediction: Prediction) -> Forecasts:
     return prediction.forecasts if {"high", "low"} <= set(prediction.bars.table) else prediction.forecasts.with_wicks()
 
 
-def _notices(bars: Bars, outlook: Outlook, sides: Sequence[SideRisk]) -> Iterator[Notice]:
-    if not {"high", "low"} <= set(bars.table):
+def _notices(own: SymbolRisk, outlook: Outlook) -> Iterator[Notice]:
+    if not {"high", "low"} <= set(own.bars.table):
         yield Notice(Code.WICKS_ESTIMATED)
-    if sides and not any(outlook.costs):
+    if own.sides and not any(outlook.costs):
         yield Notice(Code.RISK_WITHOUT_COSTS)
-    for side in sides:
+    for side in own.sides:
         if side.reward_risk is not None and side.reward_risk <= 0:
             yield Notice(Code.TARGET_BELOW_COSTS, side=side.side, own="target" in side.given)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -98,9 +98,9 @@ class PositionRisk:
     value: float
     profit: float | None  # so far, if the entry is known
     at_risk_money: float | None  # None without a stop
-    odds: Odds | None
-    tails: Tails  # in money, if it were the only one, with its stop and target honoured
-    share: float  # of the account's expected shortfall at 95%. A hedge's is negative
+    odds: Odds | None = None
+    tails: Tails = field(default_factory=dict)  # in money, if it were alone, with its stop and target honoured
+    share: float = 0.0  # of the account's expected shortfall at 95%. A hedge's is negative
     new: bool = False  # the trade that was asked about
 
 

@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 from aceformer.errors import AceformerError
 from aceformer.evaluation.shortfall import tail_losses
 from aceformer.market.instrument import Instrument, on_grid
+from aceformer.trading.backtest import trader_of
+from aceformer.trading.market import Listing
 from aceformer.trading.sizing import lot_limits, whole_steps
 from aceformer.trading.strategy import Outlook
+from aceformer.trading.terms import Terms
 from aceformer.trading.trader import Trader
 from aceformer.trading.types import SIDES
 from aceformer.workflows.risk.question import Level, OwnTrade
@@ -29,6 +32,12 @@ class Quote:
 
     trader: Trader
     outlook: Outlook
+
+    @classmethod
+    def of(cls, symbol: str, listing: Listing, terms: Terms) -> "Quote":
+        """From a `listing` of one bar."""
+        trader = trader_of(symbol, listing, terms)
+        return cls(trader, trader.observe(listing.bars[0], listing.prices[0].tolist(), listing.rate(listing.ticks[0])))
 
     @property
     def instrument(self) -> Instrument:

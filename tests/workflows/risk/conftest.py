@@ -1,0 +1,1 @@
+from tests.workflows.test_risk import command, model  # noqa: F401
