@@ -3,9 +3,12 @@
     python -m benchmarks.commands walk-forward XAUUSD_H1.csv --folds 5 --seeds 2    # its time, and the kernels' share
     python -m benchmarks.commands pretrain corpus/*.parquet                         # its rate, against the bare step's
     python -m benchmarks.commands risk us_stocks_D1.parquet                         # all its symbols, against one
+    python -m benchmarks.commands trade GBPUSD_H1.csv                               # what a trade's odds add to `risk`
+    python -m benchmarks.commands book us_stocks_D1.parquet                         # 50 positions, against their table
 
 ACEFORMER_DEVICE chooses the device. Further options go to the command, and
-`pretrain` starts from those of the pretrained model.
+`pretrain` starts from those of the pretrained model. `trade` and `book` run in this process, so that no start-up hides
+the differences, and take no options.
 """
 
 import argparse
@@ -13,14 +16,15 @@ import json
 import resource
 import subprocess
 import sys
+import warnings
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import harmonic_mean, median
 from tempfile import TemporaryDirectory
-from time import perf_counter, time
+from time import perf_counter, process_time, time
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
@@ -33,6 +37,7 @@ PRETRAINING = (
 SAMPLE = Path(__file__).parents[1] / "data" / "GBPUSD_H1.csv"
 BARE_SECONDS = 1
 LONG_ROUNDS = 3
+BOOK = 50  # symbols
 PENDING = 2000  # launches whose times are not yet read: they will long have ended
 
 
@@ -72,6 +77,48 @@ def risk(arguments: list[str], folder: Path) -> None:
     rounds = [[_seconds("risk", file, "--pretrained", *arguments[1:]) for file in files] for _ in range(1 + ROUNDS)]
     one, every = map(median, zip(*rounds[1:], strict=True))
     print(f"{len(lengths):,} symbols take {every:.2f} s, and {symbol} alone {one:.2f} s: {every / one:.1f} times")
+
+
+def trade(arguments: list[str], folder: Path) -> None:
+    """Against `predict`, which reads and forecasts as `risk` does, and simulates nothing."""
+    import aceformer
+
+    risk = partial(aceformer.risk, arguments[0])
+    own = {"side": "long", "entry": 0.999 * risk()["close"][0], "stop": "0.5%", "target": "1%"}
+    _print_calls({"predict": partial(aceformer.predict, arguments[0]), "risk": risk, "a trade": partial(risk, **own)})
+
+
+def book(arguments: list[str], folder: Path) -> None:
+    """Long and short positions with stops, in the symbols of a long table that have its latest bars."""
+    import pandas as pd
+
+    import aceformer
+
+    table = pd.read_parquet(arguments[0])
+    last = table.groupby("symbol", observed=True).last().nlargest(BOOK, "time")
+    bars = {symbol: table[table["symbol"] == symbol].drop(columns="symbol") for symbol in last.index}
+    ways = [(-1) ** number for number in range(len(last))]
+    held = pd.DataFrame(
+        {"symbol": last.index, "lots": ways, "stop": last["close"].to_numpy() * [1 - way / 20 for way in ways]}
+    )
+    calls = {f"table of {len(bars)}": partial(aceformer.risk, bars)}
+    for positions in (held[: max(len(held) // 10, 1)], held, pd.concat([held] * 10), pd.concat([held] * 100)):
+        calls[f"book of {len(positions):,}"] = partial(aceformer.risk, bars, positions=positions, daily_loss=0.01)
+    _print_calls(calls)
+
+
+def _print_calls(calls: Mapping[str, Callable[[], object]]) -> None:
+    """Each one's median seconds, over rounds in which they take turns after a warm-up."""
+
+    def seconds(call: Callable[[], object]) -> tuple[float, float]:
+        start, used = perf_counter(), process_time()
+        call()
+        return perf_counter() - start, process_time() - used
+
+    rounds = [[seconds(call) for call in calls.values()] for _ in range(1 + LONG_ROUNDS)]
+    for name, own in zip(calls, zip(*rounds[1:], strict=True), strict=True):
+        wall, used = map(median, zip(*own, strict=True))
+        print(f"{name}: {wall:.2f} s, with {used:.2f} s of CPU")
 
 
 def watch(arguments: list[str], folder: Path) -> None:
@@ -194,6 +241,8 @@ def _print_details(found: dict[str, Any]) -> None:
 
 if __name__ == "__main__":
     cases = {"walk-forward": walk_forward, "pretrain": pretrain, "risk": risk, "watch": watch}
+    cases |= {"trade": trade, "book": book}
+    warnings.simplefilter("ignore", UserWarning)
     parser = argparse.ArgumentParser("python -m benchmarks.commands", formatter_class=argparse.RawTextHelpFormatter)
     parser.description = __doc__
     parser.add_argument("case", choices=cases)

@@ -21,6 +21,11 @@ def currency_rate(symbol: Any) -> float:
     return symbol.trade_tick_value / (symbol.trade_tick_size * symbol.trade_contract_size)
 
 
+def currency_code(stated: str) -> str:
+    """A broker may leave it empty, or write anything."""
+    return stated if re.fullmatch("[A-Za-z]{3,5}", stated) else "XXX"
+
+
 def broker_costs(symbol: Any, currency: str, given: Costs) -> Costs:
     """`given` with the lot size and the swaps. The terminal does not tell the commission, so that stays."""
     mode, scale = _swap_unit(symbol, currency)
@@ -44,9 +49,7 @@ def broker_terms(symbol: Any, currency: str, equity: float, given: Terms, resume
             f"The account's equity, {equity:,.2f}, is not above --min-equity {policy.min_equity:g}, so trading would "
             "never start."
         )
-    code, quoted = (
-        each if re.fullmatch("[A-Za-z]{3,5}", each) else "XXX" for each in (currency, symbol.currency_profit)
-    )
+    code, quoted = currency_code(currency), currency_code(symbol.currency_profit)
     costs = replace(
         broker_costs(symbol, currency, given.costs),
         cash=max(min(equity, given.costs.cash or equity), policy.min_equity + 1),

@@ -67,7 +67,7 @@ class Market:
             prices = np.full((len(ticks), forecasts.last_prices.shape[1]), np.nan)
             prices[own - own[0]] = forecasts.last_prices
             instrument = terms.instrument(symbol)
-            way = Route(terms.rate) if terms.rate else route(instrument, currency, known)
+            way = Route(fixed) if (fixed := terms.of(symbol).rate) else route(instrument, currency, known)
             if way.pairs or way.factor != 1:
                 worth = np.full(len(moments), way.factor)
                 for name, power in way.pairs:

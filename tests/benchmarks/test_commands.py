@@ -36,3 +36,11 @@ def test_risk_is_timed_on_all_the_symbols_and_on_one(files, tmp_path, capsys):
     commands.risk([files[1]], tmp_path)
     assert capsys.readouterr().out.startswith("2 symbols take")
     assert len(pd.read_parquet(tmp_path / "one.parquet")) == 900
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_trade_and_books_of_growing_size_are_timed(files, tmp_path, capsys):
+    commands.trade([files[0]], tmp_path)
+    commands.book([files[1]], tmp_path)
+    timed = re.findall(r"(.+): [\d.]+ s, with [\d.]+ s of CPU", capsys.readouterr().out)
+    assert timed == ["predict", "risk", "a trade", "table of 2", "book of 1", "book of 2", "book of 20", "book of 200"]

@@ -9,14 +9,14 @@ import pandas as pd
 from aceformer.config.reading import ReadOptions
 from aceformer.deals.positions import Holdings, OpenPosition, read_positions, symbols_of
 from aceformer.errors import AceformerError, listed, naming, quoted
+from aceformer.evaluation.book import Book, Position
 from aceformer.evaluation.trades import trade_odds
 from aceformer.market.instrument import Kind, named
-from aceformer.metatrader.book import Book
 from aceformer.metatrader.positions import read_account
 from aceformer.model.paths import Paths
 from aceformer.notices import Code, Notice
 from aceformer.trading.terms import Terms
-from aceformer.trading.types import DIRECTIONS, SIDES, Position
+from aceformer.trading.types import DIRECTIONS, SIDES
 from aceformer.workflows.caveats import NAMELESS
 from aceformer.workflows.instruments import Instruments
 from aceformer.workflows.risk.result import AccountRisk, Limit, Odds, PositionRisk, SideRisk

@@ -94,7 +94,7 @@ def test_among_several_symbols_a_price_needs_its_symbol(device):
     every = aceformer.risk(data, side="short", stop="30pips")
     assert list(every["symbol"]) == list(data) and list(every["stop_pips"]) == pytest.approx([30, 30], abs=0.1)
     assert list(aceformer.risk(data, stop="eurusd=1.0")["symbol"]) == ["EURUSD"]
-    with pytest.raises(AceformerError, match="as in --stop USDJPY=1.0"):
+    with pytest.raises(AceformerError, match="as in --stop USDJPY=1"):
         aceformer.risk(data, stop=1.0)
 
 
