@@ -124,7 +124,7 @@ def command(tmp_path, monkeypatch, capsys, device):
 def test_the_command_fits_80_columns(command):
     code, out, err = command("risk USDJPY_H1.csv --pretrained --level 100 --leverage 1:2")
     assert code == 0 and max(map(len, out.splitlines())) <= 80
-    assert "touching 100 is under 1%" in out and "--leverage caps the size" in out
+    assert "touching 100 is under 0.1%" in out and "--leverage caps the size" in out
     assert "costs are zero" in err and "lots of 100,000 USD" in out
 
 

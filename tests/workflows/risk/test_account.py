@@ -16,7 +16,7 @@ from tests.metatrader.standin import StandIn
 from tests.workflows.test_risk import BROKER, EURO, YEN, hourly
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-ROOT, BID = Path(__file__).parents[2], YEN["close"].iloc[-1]
+ROOT, BID = Path(__file__).parents[3], YEN["close"].iloc[-1]
 TAILS = ["var_95_money", "es_95_money", "var_99_money", "es_99_money"]
 
 
@@ -51,6 +51,7 @@ def test_a_stop_is_honoured_also_when_it_is_trailed_into_profit(model):
     assert 0.2 * yen <= row["var_95_money"] * (1 + 1e-9) < 0.25 * yen and row["stop_first"] > 0.2
 
 
+@pytest.mark.slow
 def test_a_limit_is_reached_as_often_as_the_price_that_loses_so_much(model):
     loss = 0.4 * 100_000 / BID
     table = book(model, {"lots": 1}, min_equity=25_000 - loss, daily_loss=loss / 25_000, levels=[BID - 0.4])
@@ -58,6 +59,7 @@ def test_a_limit_is_reached_as_often_as_the_price_that_loses_so_much(model):
     assert list(table.iloc[-1][["min_equity_odds", "daily_loss_odds"]]) == pytest.approx([wanted] * 2, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_new_trade_shows_what_it_adds_and_takes_only_the_free_margin(model):
     held, trade = {"lots": 0.3}, {"side": "short", "stop": "150pips"}
     before, table = book(model, held).iloc[-1], book(model, held, **trade)
@@ -86,11 +88,13 @@ def test_symbols_that_move_together_add_up_and_others_do_not(device):
     assert together == pytest.approx(np.hypot(*apart), rel=0.2)
 
 
+@pytest.mark.slow
 def test_sizes_in_units_and_a_cent_accounts_lots_are_converted(model):
     table = book(model, {"lots": "50000 units"}, {"symbol": "USDJPYc", "lots": 50}, costs=Costs())
     assert list(table["lots"][:2]) == [0.5, 0.5] and table["value"][2] == pytest.approx(100_000)
 
 
+@pytest.mark.slow
 def test_sizes_that_may_be_misread_draw_a_warning(model):
     with pytest.warns(UserWarning, match="name that column units"):
         book(model, {"lots": 20_000})
@@ -111,11 +115,13 @@ def test_sizes_that_may_be_misread_draw_a_warning(model):
         ({}, {"min_equity": 30_000}, "is not below --cash"),
     ],
 )
+@pytest.mark.slow
 def test_a_position_that_cannot_be_is_refused(model, position, more, message):
     with pytest.raises(AceformerError, match=message):
         book(model, {"lots": 1} | position, **more)
 
 
+@pytest.mark.slow
 def test_a_position_whose_symbol_cannot_be_forecast_is_not_left_out(model):
     with pytest.raises(AceformerError, match="EURUSD has 20 bars"):
         book(model, {"lots": 1}, {"symbol": "EURUSD", "lots": 1}, data={"USDJPY": YEN, "EURUSD": EURO[-20:]})
@@ -142,6 +148,7 @@ def terminal(monkeypatch):
     return package
 
 
+@pytest.mark.slow
 def test_a_terminal_gives_its_positions_contracts_and_equity_and_gets_no_order(model, terminal):
     broker, close = terminal.broker, EURO["close"].iloc[-1]
     broker.symbol = broker.symbol._replace(trade_contract_size=10_000.0, trade_tick_value=0.1)
@@ -158,6 +165,7 @@ def test_a_terminal_gives_its_positions_contracts_and_equity_and_gets_no_order(m
         aceformer.risk({"USDJPY": YEN}, model, positions="mt5")
 
 
+@pytest.mark.slow
 def test_a_terminal_without_positions_risks_nothing_and_one_that_is_shut_says_so(model, terminal):
     [row] = aceformer.risk({"EURUSD": EURO}, model, positions="mt5").to_dict("records")
     assert (row["symbol"], row["currency"], row["es_99_money"]) == ("account", "USD", 0)

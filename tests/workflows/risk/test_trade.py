@@ -45,11 +45,13 @@ def test_our_own_levels_typed_in_give_our_size_and_odds(model):
         ({"stop": "+0.3"}, "short", 135.3),
     ],
 )
+@pytest.mark.slow
 def test_a_distance_is_counted_from_the_entry(model, given, side, stop):
     table = aceformer.risk({"USDJPY": YEN.round(3)}, model, costs=BROKER, entry=135, **given)
     assert table[["side", "entry", "stop_loss"]].to_numpy().tolist() == [[side, 135, stop]]
 
 
+@pytest.mark.slow
 def test_a_pending_entry_has_a_chance_to_fill_and_our_levels_move_with_it(model):
     now, entry = yen(model).loc["long"], ASK - 0.2
     row = yen(model, side="long", entry=entry, levels=[BID - 0.2]).loc["long"]
@@ -61,6 +63,7 @@ def test_a_pending_entry_has_a_chance_to_fill_and_our_levels_move_with_it(model)
     assert far["entry_odds"] == 0 and far["lots"] > 0 and far[ODDS].isna().all()
 
 
+@pytest.mark.slow
 def test_the_spread_worsens_the_odds(model):
     free, dear = (
         yen(model, Costs(spread=spread), side="long", stop="20pips", target="20pips").iloc[0] for spread in (0, 0.05)
@@ -77,6 +80,7 @@ def test_any_level_has_a_figure(model):
     assert (np.clip(odds, least, most) == odds).all()
 
 
+@pytest.mark.slow
 def test_a_gold_trade_is_one_command_and_a_screenful(command):
     hourly(200, 3, 1900.0).round(2).to_csv("XAUUSD_H1.csv")
     close = json.loads(command("risk XAUUSD_H1.csv --json --side short")[1])[0]["close"]
