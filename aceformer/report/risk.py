@@ -19,10 +19,7 @@ from aceformer.report.figures import (
 from aceformer.workflows.news import NextNews
 from aceformer.workflows.risk.result import Odds, PositionRisk, Risks, SideRisk, SymbolRisk
 
-NO_EDGE = (
-    "These odds are no edge. They follow from the forecast range, which calls no direction: before costs, every stop "
-    "and target breaks even on average."
-)
+NO_EDGE = "These odds are no edge: before costs, any stop and target break even on average."
 TAILS = {
     "var_95": "Value at risk, 95%",
     "es_95": "Expected shortfall, 95%",
@@ -32,7 +29,7 @@ TAILS = {
 SIZED_BY = {  # what can decide a size, other than --risk
     "leverage": "--leverage caps the size, so less is at risk than was asked for.",
     "max_risk": "--max-risk is below --risk, and sets the size.",
-    "lot_step": "The lots were rounded down to a --lot-step, so less is at risk than was asked for.",
+    "lot_step": "The lots were rounded down to a --lot-step, so less than --risk is at risk.",
     "no_room": "The forecast leaves no room for a stop and a target at these odds.",
 }
 NO_LOTS = "The size comes to nothing. Check the account's --currency, or raise --cash, --risk or --leverage."

@@ -6,13 +6,7 @@ from typer import echo
 
 from aceformer.config.commands import RunOptions
 from aceformer.errors import listed
-from aceformer.report.figures import (
-    MISSING,
-    Table,
-    counted,
-    number,
-    percent,
-)
+from aceformer.report.figures import MISSING, Table, counted, number, percent
 from aceformer.report.risk import (
     ACCOUNT_TERMS,
     MARKS,
