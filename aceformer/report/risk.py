@@ -76,9 +76,7 @@ def last_bar_of(own: SymbolRisk) -> str:
 
 
 def touch_lines(own: SymbolRisk) -> Iterator[str]:
-    for price, least, most, _ in own.touches:
-        odds = f"about {most:.0%}" if least == most else f"over {least:.0%}" if least else f"under {most:.0%}"
-        yield f"The chance of touching {price:.10g} is {odds}."
+    return (f"The chance of touching {touch.price:.10g} is {chance(touch.odds)}." for touch in own.touches)
 
 
 def ending_odds(odds: Odds | None, target: float | None = None) -> list[str]:

@@ -172,3 +172,9 @@ def test_a_terminal_without_positions_risks_nothing_and_one_that_is_shut_says_so
     terminal.running = False
     with pytest.raises(AceformerError, match="Start MetaTrader 5"):
         aceformer.risk({"EURUSD": EURO}, model, positions="mt5")
+
+
+def test_the_page_is_not_written_over_the_positions(command):
+    Path("open.html").write_text(report := "<table><tr><td>symbol<td>lots<tr><td>USDJPY<td>1</table>")
+    assert command("risk USDJPY_H1.csv --positions open.html --out open.html")[0] == 2
+    assert Path("open.html").read_text() == report
