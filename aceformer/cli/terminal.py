@@ -45,7 +45,7 @@ class TerminalConsole(Console):
         return progress_bar(label)
 
     def watching(self, live: bool, stoppable: bool = True) -> AbstractContextManager[Watcher]:
-        return watching(live, stoppable)
+        return watching(live, stoppable, self.config[RunOptions].verbose)
 
     def note(self, notice: Notice) -> None:
         note(say(notice))

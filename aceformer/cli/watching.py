@@ -17,7 +17,7 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 @contextmanager
-def watching(live: bool, stoppable: bool = True) -> Iterator[Watcher]:
+def watching(live: bool, stoppable: bool = True, verbose: bool = False) -> Iterator[Watcher]:
     """A progress bar and then, if the run is `live`, a line for each signal."""
     with ExitStack() as run, ExitStack() as catching_up:
         stopped = run.enter_context(stop_requests()) if stoppable else lambda: False
@@ -37,7 +37,7 @@ def watching(live: bool, stoppable: bool = True) -> Iterator[Watcher]:
         def announce(latest: "Signal") -> None:
             if live:
                 caught_up()
-                print_signal(latest)
+                print_signal(latest, verbose)
 
         yield Watcher(
             stopped,

@@ -1,6 +1,6 @@
 """What an account made, by trade, stop, hour and symbol, as text for the page and the terminal alike."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -126,8 +126,12 @@ def units_line(summary: Figures) -> str:
     sizes = [f"{unit} ({listed(symbols, 2)})" for unit, symbols in by_unit.items()] if len(by_unit) > 1 else [*by_unit]
     currencies = list(dict.fromkeys(own["currency"] or "the prices' currency" for own in accounts))
     line = f"Money is in {listed(currencies)}, and sizes are in {listed(sizes, 4)}."
-    assumed = [symbol for own in accounts if own["currency"] for symbol in own["currency_assumed"]]
-    return f"{line} {assumed_line(assumed)}".strip()
+    return f"{line} {assumed_line(assumed_symbols(accounts))}".strip()
+
+
+def assumed_symbols(accounts: Iterable[Figures]) -> list[str]:
+    """Those whose prices were taken to be in the currency of their account."""
+    return [symbol for own in accounts if own["currency"] for symbol in own["currency_assumed"]]
 
 
 def lot_step_line(summary: Figures) -> str:
@@ -166,9 +170,14 @@ def limits_line(own: Figures) -> str:
     return " ".join(lines)
 
 
+def made_by_stops(own: Figures) -> dict[str, Figures]:
+    """The trading figures of the user's signal, by the kind of stop. Empty for the built-in rule."""
+    return {kind: row["trading"] for kind, row in _kinds(own).items() if "trading" in row}
+
+
 def stops_table(own: Figures) -> Table:
     """What the user's signal made with each kind of stop. Empty for the built-in rule, or if nothing traded."""
-    made = {kind: row["trading"] for kind, row in _kinds(own).items() if "trading" in row}
+    made = made_by_stops(own)
     if not any(trading["trades"] for trading in made.values()):
         return []
     reached = [row["exits"].get("take_profit", 0) for row in made.values()]

@@ -78,10 +78,7 @@ def answers(summary: Figures) -> list[Answer]:
     for topic in sorted(claims, key=list(QUESTIONS).index):
         claim, short = claims[topic], ANSWERS[claims[topic]["outcome"]]
         if topic == "trading" and "trading" in summary:
-            trading = summary["trading"]
-            if trading["net_profit"] <= 0:
-                short = "No" if trading["trades"] else "Could not trade" if could_not_trade(trading) else "No trades"
-            reason = _trading_reason(summary)
+            short, reason = trading_answer(summary), _trading_reason(summary)
         elif topic != "trading" and "scores" in summary:
             reason = _forecast_reason(topic, summary)
         else:
@@ -90,6 +87,14 @@ def answers(summary: Figures) -> list[Answer]:
             reason = f"{claim['words'][0].upper()}{claim['words'][1:]}."
         told.append(Answer(topic, QUESTIONS[topic], short, reason, claim))
     return told
+
+
+def trading_answer(own: Figures) -> str:
+    """Whether an account's trading paid, in a word or two."""
+    trading = own["trading"]
+    if trading["net_profit"] > 0:
+        return ANSWERS[own["verdict"]["claims"]["trading"]["outcome"]]
+    return "No" if trading["trades"] else "Could not trade" if could_not_trade(trading) else "No trades"
 
 
 def odds(label: str, rate: Figures, sides: Mapping[str, str] = STOP_WORDS) -> Odds:

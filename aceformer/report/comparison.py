@@ -8,7 +8,7 @@ from aceformer.evaluation.advice import DOUBTS
 from aceformer.evaluation.significance import LEVEL
 from aceformer.evaluation.verdict import FEWEST_TRADES, NEGLIGIBLE, Inconclusive, Outcome
 from aceformer.report.figures import MISSING, Figures, Table, number, p_text, percent, setting, whole
-from aceformer.report.verdict import RATINGS
+from aceformer.report.verdict import RATINGS, halves
 
 TOPICS = {  # the label, what a leader has, and the claim of a run's own verdict on the same topic
     "range": ("Range", "the best range", "range"),
@@ -54,8 +54,8 @@ def put_into_words(summary: dict[str, Any], verdicts: Mapping[str, Figures]) -> 
     trading = topics["trading"]
     if doubted := next((name for name in trading["leaders"] if verdicts[name]["rating"] in DOUBTS), None):
         short = RATINGS[verdicts[doubted]["rating"]][0].lower()
-        quoted = verdicts[doubted]["advice"].partition(": ")[2].partition("; ")[0]  # its reason, without the range
-        trading["detail"] = f"The report of {doubted} says: {short}; {quoted}."
+        quoted = halves(verdicts[doubted]["advice"])[0].partition(": ")[2]  # its reason, without the range
+        trading["detail"] = f"The report of {doubted} says: {short}; {quoted}"
         if trading["outcome"] == Outcome.BETTER:
             headline += f" But the profit of {doubted} is {short}."
     if in_sample := [name for name, run in summary["runs"].items() if run["in_sample"]]:

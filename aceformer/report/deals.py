@@ -74,8 +74,9 @@ def risk_table(summary: Figures) -> Table:
     ]
 
 
-def risk_lines(summary: Figures) -> list[str]:
-    at_once, stops, count = summary["most_at_once"], summary["shown_stops"], summary["positions"]
+def together_lines(summary: Figures) -> list[str]:
+    """What the positions risked at once, and whether the account could bear them."""
+    at_once, count = summary["most_at_once"], summary["positions"]
     lines = [
         f"All the open positions together risked up to {number(at_once['money'])}, and up to "
         f"{percent(at_once['share'], 2)} of the account. {summary['lost_more']:,} of {count:,} positions lost more "
@@ -83,6 +84,11 @@ def risk_lines(summary: Figures) -> list[str]:
     ]
     if summary["insolvent"]:
         lines.append(f"The account seems empty at {summary['insolvent']:,} entries. Give its real balance with --cash.")
+    return lines
+
+
+def risk_lines(summary: Figures) -> list[str]:
+    lines, stops = together_lines(summary), summary["shown_stops"]
     if not stops["count"]:
         return [*lines, "The history shows no stop of your own."]
     return [

@@ -55,6 +55,7 @@ WAITS = {  # why no position was opened
     "leverage": "the open positions had taken up the margin that --leverage allows",
     "gap": "the next bar opened beyond the order's stop or target",
 }
+SPANS = {"S": "second", "M": "minute", "H": "hour", "D": "trading day", "W": "week", "MN": "month"}
 
 Figures = Mapping[str, Any]
 
@@ -143,6 +144,14 @@ def why(exit_reason: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(bars: int, timeframe: str, *others: str) -> str:
+    """So many bars by the market's clock, as in "5 hours". Bars of several time frames can only be counted."""
+    unit = timeframe.rstrip("0123456789")
+    if others or unit not in SPANS:
+        return counted(bars, "bar")
+    return counted(bars * int(timeframe.removeprefix(unit)), SPANS[unit])
 
 
 def symbols_of(summary: Figures) -> Mapping[str, Figures]:

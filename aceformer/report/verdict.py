@@ -92,6 +92,12 @@ def advice(
     return f"{short}: {reason}; {good_for}."
 
 
+def halves(said: str) -> tuple[str, str]:
+    """An `advice` as two sentences, to be quoted: on the trading, and on the range. In-sample, the second is empty."""
+    trading, _, use = said.partition("; ")
+    return f"{trading.removesuffix('.')}.", use[:1].upper() + use[1:]
+
+
 def worded(claim: Claim, own: Figures) -> dict[str, Any]:
     """A claim as summary.json has it. `own` are the figures of its symbol or account."""
     words, detail = _trading(claim, own) if claim.topic is Topic.TRADING else _forecasts(claim, own)

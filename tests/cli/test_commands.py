@@ -61,7 +61,7 @@ def test_predict_agrees_with_the_test(command, folder):
     code, out, err = command("predict bars.csv --context index.csv --json")
     expected = read_table(folder / "out/forecasts.csv").iloc[-3:].replace(np.nan, None)
     assert code == 0 and json.loads(out) == expected.to_dict("records") and "Device: " in err
-    assert f"{expected['q95'].iloc[-1]:.2f}"[:-1] in command("predict bars.csv --context index.csv")[1]
+    assert f"{expected['q95'].iloc[-1]:.2f}"[:-1] in command("predict bars.csv --context index.csv --verbose")[1]
 
 
 @pytest.mark.filterwarnings("ignore:Only")
@@ -87,7 +87,7 @@ def test_the_transformer_gets_no_credit_for_a_range_that_it_leaves_alone(command
     replace(model, profile=model.profile.trusting(Trust(point=1.0, share=1.0 if bias else 0.0))).save(
         folder / "head.safetensors"
     )
-    given = "bars.csv --context index.csv --model head.safetensors"
+    given = "bars.csv --context index.csv --model head.safetensors --verbose"
     printed = " ".join(command(f"test {given} --out head")[1].split())
     for text in (printed, (folder / "head/report.html").read_text(encoding="utf-8"), command(f"predict {given}")[2]):
         assert ("seasonal volatility model, not from the transformer" in text) == (bias == 0)

@@ -34,7 +34,7 @@ def written(folder):
 def test_the_review_alone_finds_the_historys_clock(research):
     code, out, err = research("--deals deals.csv --review-only --out a", LATE)
     assert code == 0 and "read as with --deals-clock -3." in err and written("a") == {"deals.csv", "deals.html"}
-    code, out, err = research("--deals deals.csv --review-only --out b --deals-clock -3", LATE)
+    code, out, err = research("--deals deals.csv --review-only --out b --deals-clock -3 --verbose", LATE)
     assert Path("a/deals.csv").read_bytes() == Path("b/deals.csv").read_bytes()
     assert code == 0 and "clock" not in err and f"netted {TABLE.net.sum():,.2f} as you traded" in out
     assert "hindsight" in out and "Value at risk: the loss" in out
@@ -48,7 +48,7 @@ def test_the_review_stays_when_the_bars_are_too_few_for_a_policy(research):
 
 @pytest.mark.slow
 def test_the_experience_follows_the_review_and_holds_nothing_private(research):
-    code, out, err = research("--deals deals.csv --out a --passes 1 --deals-clock +1")
+    code, out, err = research("--deals deals.csv --out a --passes 1 --deals-clock +1 --verbose")
     assert (
         code == 0 and out.index("Review:") < out.index("your deals' sides") and err.count("Give --deals-clock 0") == 1
     )

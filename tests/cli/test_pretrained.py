@@ -103,7 +103,7 @@ def test_inspect_describes_the_shipped_model_with_its_credits(command):
     facts = json.loads(command("inspect --pretrained --json")[1])
     assert (facts["kind"], facts["format"], facts["general"], facts["horizon"]) == ("model", 2, True, 24)
     assert facts["weights"] == len(shipped().weights) and facts["last_time"].startswith("2019-12-31")
-    code, out, _ = command("inspect --pretrained")
+    code, out, _ = command("inspect --pretrained --verbose")
     assert code == 0 and all(words in out for words in ("general", "up to 24 bars", "aceformer train", "CC0"))
 
 

@@ -6,7 +6,12 @@ from tests.report.browsing import PHONE, browser, column, opened, unfold  # noqa
 from tests.workflows.walk_forward.small import SIGNAL, SMALL, STILL_AT_FIRST
 
 NAME = '=<b id=injected>[red]{{ 7 * 7 }},"&'
-OPTIONS = ["--folds=2", "--seeds=2", *(f"--{name.replace('_', '-')}={value}" for name, value in SMALL.items())]
+OPTIONS = [
+    "--folds=2",
+    "--seeds=2",
+    "--verbose",
+    *(f"--{name.replace('_', '-')}={value}" for name, value in SMALL.items()),
+]
 
 
 @pytest.mark.slow

@@ -158,7 +158,7 @@ def test_the_commands_learn_on_two_symbols_and_report_beside_the_rule(tmp_path, 
     assert run(["train-policy", "A.csv", "B.csv"]) == 0 and "so it is kept" in " ".join(capsys.readouterr().out.split())
     assert run(["train-policy", "A.csv", "B.csv", "--policy", "A.csv"]) == 2
     for command in ("test", "study-online", "walk-forward --portfolio --folds 2"):
-        assert run(f"{command} {given} --policy policy.safetensors --out {command.split()[0]}".split()) == 0
+        assert run(f"{command} {given} --policy policy.safetensors --verbose --out {command.split()[0]}".split()) == 0
         printed = capsys.readouterr().out
         assert "Learned policy: Here it made" in printed and "IN-SAMPLE" not in printed
         for screen in (DESKTOP, PHONE):

@@ -177,7 +177,7 @@ def test_a_followed_run_warns_while_it_runs_and_its_report_says_what_each_input_
         yield
 
     with terminal(monkeypatch, acts()):
-        assert run(line.split()) == 0
+        assert run([*line.split(), "--verbose"]) == 0
     worth = json.loads((tmp_path / "out/summary.json").read_text())["inputs"][1]
     page, printed = (tmp_path / "out/report.html").read_text(encoding="utf-8"), capsys.readouterr().out
     for text in (page, " ".join(printed.split())):

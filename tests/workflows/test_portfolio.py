@@ -210,7 +210,7 @@ def test_the_command_writes_what_the_function_gives(results, tmp_path, capsys):
     top = 'pretrained = true\nfrom = 2024-01-29\nout = "out"\n'
     top += 'currency = "USD"\nleverage = 10\nstop-odds = 0.5\nfolds = 2\n'
     (tmp_path / "broker.toml").write_text(top + tables)
-    options = "--signal Mine --stop-odds 0.25 --target-odds 0.1 --max-risk 0.02"
+    options = "--signal Mine --stop-odds 0.25 --target-odds 0.1 --max-risk 0.02 --verbose"
     assert run(["test", str(tmp_path / "all.csv"), "--config", str(tmp_path / "broker.toml"), *options.split()]) == 0
     assert "USDJPY" in capsys.readouterr().out
     for name in ("trades", "equity", "orders", "forecasts"):

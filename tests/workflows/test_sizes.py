@@ -95,7 +95,7 @@ def test_every_percentage_is_of_the_account(command):
 def test_a_plain_ticker_is_taken_for_dollars_on_a_dollar_account_alone(command):
     bars(80, 0.01, volatility=0.02).assign(side=1).to_csv("ZZQ_H1.csv")
     RATES["USDJPY"].to_csv("USDJPY.csv")
-    for line in ("risk", "test --signal side --from 2023-03-07"):
+    for line in ("risk", "test --signal side --from 2023-03-07 --verbose"):
         code, out, _ = command(f"{line} ZZQ_H1.csv --pretrained")
         assert code == 0 and "The prices of ZZQ_H1 are taken to be in USD" in out[:400] and "shares" in out
         code, _, err = command(f"{line} ZZQ_H1.csv --pretrained --currency JPY --rates USDJPY.csv")

@@ -1,5 +1,6 @@
 """What `compare` prints."""
 
+import math
 import textwrap
 from collections.abc import Mapping
 from typing import Any
@@ -8,21 +9,66 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
+from typer import echo, style
 
 from aceformer.config.commands import RunOptions
-from aceformer.report.comparison import LEGEND, TOPICS, tables
-from aceformer.report.terminal.plain import WIDEST, print_json, print_warnings
+from aceformer.errors import listed
+from aceformer.report.comparison import FIGURES, LEGEND, TOPICS, tables
+from aceformer.report.terminal.plain import (
+    WIDEST,
+    ends_of,
+    filled,
+    print_columns,
+    print_json,
+    print_labelled,
+    print_more,
+    print_warnings,
+)
 from aceformer.workflows.result import Comparison
 
 LABEL_WIDTH, RUN_WIDTH = 24, 18  # characters
+MOST_RUNS = 7  # rows of the short answer
+SHORT = {
+    "net_profit": "Net",
+    "total_return": "Return",
+    "sharpe": "Sharpe",
+    "max_drawdown": "Drawdown",
+    "trades": "Trades",
+}
 
 
 def print_comparison(result: Comparison, run: RunOptions) -> None:
+    summary = result.summary
+    print_warnings(summary["warnings"])
     if run.json:
-        print_json(result.summary)
+        print_json(summary)
+    elif run.verbose:
+        _print_side_by_side(summary)
     else:
-        _print_side_by_side(result.summary)
-    print_warnings(result.summary["warnings"])
+        _print_short(summary)
+
+
+def _print_short(summary: Mapping[str, Any]) -> None:
+    """A row for each run, the best return for its risk first."""
+    runs, topics = summary["runs"], summary["topics"]
+    ranked = sorted(runs, key=lambda name: math.inf if runs[name]["sharpe"] is None else -runs[name]["sharpe"])
+    rows = [
+        [
+            f"{name} (IN-SAMPLE)" if runs[name]["in_sample"] else name,
+            *(FIGURES[key][1](runs[name][key]) for key in SHORT),
+        ]
+        for name in ranked
+    ]
+    echo(style(filled(summary["headline"]), bold=True))
+    print_columns([["On its own bars", *SHORT.values()], *ends_of(rows, MOST_RUNS)])
+    print_labelled(
+        [
+            ("Trading", f"{topics['trading']['words']}. {topics['trading']['detail']}".strip()),
+            ("Range", f"{topics['range']['words']}."),
+            ("Differing", listed(list(summary["differences"]), 8) or "not the prices, the period or the settings"),
+        ]
+    )
+    print_more("each run's settings and the tests on the bars that they share")
 
 
 def _print_side_by_side(summary: Mapping[str, Any]) -> None:

@@ -11,6 +11,8 @@ from aceformer.report.terminal.plain import note, print_json
 
 
 def print_devices(reports: Sequence[DeviceReport], run: RunOptions) -> None:
+    if not any(report.auto for report in reports):
+        note(f"No OpenCL device works here, so commands run on the far slower NumPy reference. {how_to_get_a_device()}")
     if run.json:
         print_json([asdict(report) for report in reports])
     else:
@@ -20,5 +22,3 @@ def print_devices(reports: Sequence[DeviceReport], run: RunOptions) -> None:
                 state += ", and is what --device auto takes"
             details = f"{report.kind.upper()}, {report.memory_bytes / 2**30:.1f} GB, driver {report.driver}"
             echo(f"{report.index}  {report.name}\n   {details}\n   {state}")
-    if not any(report.auto for report in reports):
-        note(f"No OpenCL device works here, so commands run on the far slower NumPy reference. {how_to_get_a_device()}")

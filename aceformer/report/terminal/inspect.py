@@ -1,6 +1,6 @@
 """What `inspect` prints."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
@@ -13,7 +13,7 @@ from aceformer.report.notices import say
 from aceformer.report.notices.reading import UNFINISHED
 from aceformer.report.policy import kept_line
 from aceformer.report.terminal.models import model_lines
-from aceformer.report.terminal.plain import print_json, print_notices
+from aceformer.report.terminal.plain import print_json, print_labelled, print_more, print_notices
 from aceformer.rl.learned import FORMAT, LearnedPolicy
 from aceformer.workflows.inspect import Inspected, Survey
 
@@ -25,24 +25,21 @@ def print_inspected(found: Inspected, run: RunOptions) -> None:
         case Model() if run.json:
             print_json(_model_facts(found))
         case Model():
-            _print_labelled(model_lines(found))
-            if text := _credits(found):
+            print_labelled(model_lines(found, run.verbose))
+            if not run.verbose:
+                print_more("the network's figures" + (", and its data's sources" if found.is_pretrained else ""))
+            elif text := _credits(found):
                 echo(f"\n{text}", nl=False)
         case LearnedPolicy() if run.json:
             print_json(found.facts())
         case LearnedPolicy():
-            _print_labelled(_policy_lines(found))
+            print_labelled(_policy_lines(found))
         case Survey():
+            print_notices(found.notices)  # all of them: other commands send their readers here
             if run.json:
                 print_json(_survey_facts(found))
             else:
-                _print_labelled(_survey_lines(found))
-            print_notices(found.notices)
-
-
-def _print_labelled(lines: Iterable[tuple[str, str]]) -> None:
-    for label, value in lines:
-        echo(f"{label:<12}{value}")
+                print_labelled(_survey_lines(found))
 
 
 def _credits(model: Model) -> str | None:

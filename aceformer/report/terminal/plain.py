@@ -47,6 +47,14 @@ def columns(table: Table, gap: int = 2) -> list[str]:
     ]
 
 
+def ends_of(rows: Table, most: int) -> Table:
+    """Of more than `most` ranked rows the first and the last, with a count of those between."""
+    if len(rows) <= most:
+        return rows
+    kept = (most - 1) // 2
+    return [*rows[:kept], [f"{len(rows) - 2 * kept:,} more", *[""] * (len(rows[0]) - 1)], *rows[-kept:]]
+
+
 def print_columns(table: Table, headers: int = 1) -> None:
     """Between empty lines."""
     lines = columns(table, gap=3)
@@ -58,11 +66,12 @@ def print_filled(*paragraphs: str) -> None:
         echo(filled(text))
 
 
-def print_labelled(lines: Iterable[tuple[str, str]], width: int) -> None:
-    """Each text beside its label, which takes `width` columns. An empty text is left out."""
-    for label, text in lines:
-        if text:
-            echo(style(label, bold=True) + filled(label.ljust(width) + text, " " * width)[len(label) :])
+def print_labelled(lines: Iterable[tuple[str, str]]) -> None:
+    """Each text beside its label. An empty text is left out."""
+    shown = [(label, text) for label, text in lines if text]
+    width = max((len(label) for label, _ in shown), default=0) + 2
+    for label, text in shown:
+        echo(style(label, bold=True) + filled(label.ljust(width) + text, " " * width)[len(label) :])
 
 
 def print_answer(sentence: str, colour: str | None = None) -> None:

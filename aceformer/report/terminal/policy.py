@@ -1,18 +1,16 @@
 """What `research` and `train-policy` print."""
 
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Iterator
 
-from rich.console import Console
-from typer import echo
+from typer import echo, style
 
 from aceformer.config.commands import RunOptions
-from aceformer.notices import Notice
-from aceformer.report import figures, policy
-from aceformer.report.figures import counted, number
+from aceformer.market.timeframe import length_name
+from aceformer.notices import distinct
+from aceformer.report import policy
+from aceformer.report.figures import counted, number, percent, when
 from aceformer.report.terminal.deals import print_review
-from aceformer.report.terminal.plain import print_notices
-from aceformer.report.terminal.text import COLOURS, paragraph, print_table
+from aceformer.report.terminal.plain import filled, print_columns, print_filled, print_more, print_notices
 from aceformer.rl.experience import DEALS, Experience
 from aceformer.rl.learned import LearnedPolicy
 from aceformer.workflows.research import Researched
@@ -20,18 +18,33 @@ from aceformer.workflows.train_policy import training_notices
 
 
 def print_researched(result: Researched, run: RunOptions) -> None:
-    if result.review:
-        print_review(result.review, run.path, last=not result.experience)
-    if result.experience:
-        _print_experience(result.experience, run.path, result.review.notices if result.review else ())
+    review, experience = result.review, result.experience
+    notices = [*(review.notices if review else ()), *(experience.notices if experience else ())]
+    print_notices(distinct(notices), run.verbose)
+    if review:
+        print_review(review, run)
+    if experience:
+        if run.verbose or not review:
+            _print_experience(experience, run.verbose)
+        echo(f"Experience, for train-policy: {run.path}")
+    if not run.verbose:
+        more = ["your stops and value at risk"] if review else []
+        print_more(", and ".join([*more, "what each pass made"] if experience else more))
 
 
-def _print_experience(experience: Experience, folder: Path, told: Collection[Notice] = ()) -> None:
-    """`told` are the notices that a review of deals has printed already."""
+def _print_experience(experience: Experience, verbose: bool) -> None:
     times, symbols = experience.states["time"], experience.states["symbol"].nunique()
-    echo(f"Explored {len(times):,} bars of {counted(symbols, 'symbol')}, from {times.min()} to {times.max()}.")
+    first, last = (
+        when(time.isoformat(), length_name(experience.forecaster.timeframe)) for time in (times.min(), times.max())
+    )
+    print_filled(f"Explored {len(times):,} bars of {counted(symbols, 'symbol')}, from {first} to {last}.")
+    if verbose:
+        print_filled(*_pass_lines(experience))
+
+
+def _pass_lines(experience: Experience) -> Iterator[str]:
     if experience.forecaster.is_twin:
-        echo(
+        yield (
             "The model was trained on these very bars. So the forecasts are those of its twin, which was trained on "
             "the bars before them."
         )
@@ -39,22 +52,25 @@ def _print_experience(experience: Experience, folder: Path, told: Collection[Not
         made, who = rewards.sum(), f"Pass {name}"
         if name == DEALS:
             who = f"A pass that took your deals' sides, known on {len(rewards):,} of these bars,"
-        echo(f"{who} {'made' if made >= 0 else 'lost'} {number(abs(made))}.")
-    echo("The numbered passes act at random, to show what each action brings. Their results are no test.")
-    print_notices(notice for notice in experience.notices if notice not in told)
-    echo(f"Experience, for train-policy: {folder}")
+        yield f"{who} {'made' if made >= 0 else 'lost'} {number(abs(made))}."
+    yield "The numbered passes act at random, to show what each action brings. Their results are no test."
 
 
 def print_policy(learned: LearnedPolicy, run: RunOptions) -> None:
-    out, validation = Console(highlight=False), learned.validation
-    paragraph(out, f"Learnt from the bars of {learned.first_time} on.")
-    paragraph(
-        out, f"Validated on {validation['bars']:,} later bars, from {validation['from']} to {validation['to']}:\n"
+    validation, timeframe = learned.validation, length_name(learned.forecaster.timeframe)
+    print_notices(training_notices(learned), run.verbose)
+    first, start, end = (
+        when(str(time), timeframe) for time in (learned.first_time, validation["from"], validation["to"])
     )
-    print_table(out, policy.validation_table(validation), "")
+    print_filled(
+        f"Learnt from the bars of {first} on, and validated on {validation['bars']:,} later ones, {start} to {end}."
+    )
+    echo(
+        style(
+            filled(policy.kept_line(learned.kept, validation)), "green" if validation["passed"] else "yellow", bold=True
+        )
+    )
+    print_columns(policy.validation_table(validation))
     if "same_side" in validation:
-        paragraph(out, f"It took the side of your deals on {figures.percent(validation['same_side'], 0)} of them.")
-    colour = COLOURS["better" if validation["passed"] else "unproven"]
-    paragraph(out, (policy.kept_line(learned.kept, validation), f"bold {colour}"))
-    print_notices(training_notices(learned))
+        print_filled(f"It took the side of your deals on {percent(validation['same_side'], 0)} of those bars.")
     echo(f"Saved {run.path}")

@@ -8,6 +8,7 @@ from aceformer.model.forecasts import QUANTILE_COLUMNS
 from aceformer.report.basis import basis_line
 from aceformer.report.figures import last_bar_line, price_decimals
 from aceformer.report.tables import csv_parts, iso_times, records
+from aceformer.report.terminal.outlook import print_outlook
 from aceformer.report.terminal.plain import note, print_json, print_notices
 from aceformer.workflows.predict import Prediction, Predictions
 
@@ -15,7 +16,7 @@ EXTREMES = ["low_q01", "low_q05", "low_q25", "low_q50", "high_q50", "high_q75", 
 
 
 def print_predictions(result: Predictions, run: RunOptions) -> None:
-    print_notices(result.notices)
+    print_notices(result.notices, run.verbose or run.json)
     if not result.network_sets_range:
         note("Note: The range comes from the fitted seasonal volatility model, not from the transformer.")
     if run.json:
@@ -24,11 +25,15 @@ def print_predictions(result: Predictions, run: RunOptions) -> None:
     elif result.simulated or result.over_period:
         _print_long(result, run)
     else:
-        echo(basis_line(result.basis))
-        each = result.symbols.items()
-        echo("\n\n".join(_text(symbol if result.several else own.bars.name, own) for symbol, own in each))
+        (_print_full if run.verbose else print_outlook)(result)
         if run.out:
             echo(f"Wrote {run.out}.")
+
+
+def _print_full(result: Predictions) -> None:
+    echo(basis_line(result.basis))
+    each = result.symbols.items()
+    echo("\n\n".join(_text(symbol if result.several else own.bars.name, own) for symbol, own in each))
 
 
 def _print_long(result: Predictions, run: RunOptions) -> None:

@@ -10,7 +10,8 @@ from aceformer.config.commands import RunOptions
 from aceformer.report import accounts, answers, figures, policy, score_tables
 from aceformer.report.basis import model_line
 from aceformer.report.figures import LABELS, Figures
-from aceformer.report.terminal.plain import WIDEST, note, print_warnings
+from aceformer.report.terminal.answer import print_short
+from aceformer.report.terminal.plain import WIDEST, note, print_more, print_notices, print_warnings
 from aceformer.report.terminal.text import COLOURS, paragraph, print_table, print_terms
 from aceformer.report.verdict import RATINGS
 from aceformer.workflows.outputs import MODELS
@@ -18,20 +19,29 @@ from aceformer.workflows.result import PAGE, Assessment, WalkForward
 
 MAIN_FIGURES = ("net_profit", "total_return", "cagr", "sharpe", "max_drawdown", "volatility", "trades", "win_rate")
 END_ROWS = 5  # of a large portfolio, the best symbols and the worst
+MOST_FAILURES = 2  # that a short answer names
 
 
 def print_assessment(result: Assessment, run: RunOptions) -> None:
-    """The result, and where its files are."""
-    print_verdict(result.summary)
+    """What undoes the result, the short answer or the full text, and where its files are."""
+    summary = result.summary
+    if failures := [f"\n  {failure['message']}" for failure in summary.get("failures", ())]:
+        if len(failures) > MOST_FAILURES + 1 and not run.verbose:
+            failures[MOST_FAILURES:] = [f"\n  and {len(failures) - MOST_FAILURES:,} more"]
+        note(f"The report is incomplete. These failed, and --resume tries them again:{''.join(failures)}")
+    if run.verbose:
+        print_verdict(summary)
+    else:
+        print_notices(result.notices, verbose=False)
+        print_short(summary)
+        print_more("more figures and the forecast's scores; the report has them too")
     if isinstance(result, WalkForward) and result.models:
         echo(f"Trained up to the last bar, for --model: {run.path / MODELS}")
     echo(f"Report: {run.path / PAGE}")
-    if failures := "".join(f"\n  {failure['message']}" for failure in result.summary.get("failures", ())):
-        note(f"The report is incomplete. These failed, and --resume tries them again:{failures}")
 
 
 def print_verdict(summary: Figures) -> None:
-    """The answer first and last, the figures between, and then the warnings."""
+    """The full text: the answer first and last, the figures between, and then the warnings."""
     out = Console(highlight=False, record=True)
     if summary["command"] == "walk-forward":
         _print_folds(out, summary)

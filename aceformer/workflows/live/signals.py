@@ -58,6 +58,11 @@ class Signal:
         return self._instrument.size(self.lots)
 
     @property
+    def pip(self) -> float | None:
+        """In price units, if the symbol is a currency pair."""
+        return self._instrument.pip
+
+    @property
     def levels(self) -> dict[str, np.ndarray]:
         """Every quantile [horizon], those of the highs and lows too, by its column in forecasts.csv."""
         return {quantile.column: prices for quantile, prices in zip(QUANTILES, self._prices.T[1:], strict=True)}

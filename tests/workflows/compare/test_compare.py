@@ -182,9 +182,10 @@ def test_results_folders_and_released_runs_are_read_alike(tmp_path, capsys, monk
     assert run(["compare", "[b]new", "test", "walk", "--json"]) == 0
     assert json.loads(capsys.readouterr().out) == by_folder.summary
     monkeypatch.setenv("COLUMNS", "80")
-    assert run(["compare", "[b]new", "test", "walk", "--tried", "7"]) == 0
-    out = capsys.readouterr().out
-    assert out.startswith("Of 7 runs tried") and "[b]new" in out and max(map(len, out.splitlines())) <= 80
+    for options in ([], ["--verbose"]):
+        assert run(["compare", "[b]new", "test", "walk", "--tried", "7", *options]) == 0
+        out = capsys.readouterr().out
+        assert out.startswith("Of 7 runs tried") and "[b]new" in out and max(map(len, out.splitlines())) <= 80
 
 
 @pytest.mark.slow
