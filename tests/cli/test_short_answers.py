@@ -57,7 +57,6 @@ def shown(show, *arguments):
 def screenful(show, *arguments, most=SCREEN):
     """The text on one line, once it is known to fit. Warnings that bear on money may take it beyond a screen."""
     text = shown(show, *arguments)
-    print(text)
     lines, answered = text.splitlines(), re.sub(STANDARD_ERROR, "", text).splitlines()
     assert len(answered) <= ANSWER and len(lines) <= most and max(map(len, lines)) <= 80, text
     assert [word for word in JARGON if word in text.lower()] == []
@@ -167,6 +166,7 @@ def write_many(symbols):
     pd.concat(tables).rename(columns={SIGNAL: "side"}).to_csv("many.csv")
 
 
+@pytest.mark.slow
 def test_predict_tells_times_and_pips(command):
     text = command("predict EURUSD.csv --horizon 24")
     last = json.loads(shown(run, ["predict", "EURUSD.csv", "--horizon", "24", "--json"]).partition("\n")[2])[-1]

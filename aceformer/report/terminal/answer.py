@@ -167,6 +167,8 @@ def _stops_line(own: Figures) -> str:
     other, name = ("own", "yours") if "own" in made else ("none", "none")
     gain = made["forecast"]["net_profit"] - made[other]["net_profit"]
     line = f"Forecast stops made {_money(abs(gain), own['trading'])} {'more' if gain >= 0 else 'less'} than {name}."
+    if not gain:
+        line = f"Forecast stops made the same as {name}."
     if (hits := stops["kinds"]["forecast"]["entries"])["count"]:
         timeframes = {each["data"]["timeframe"] for each in figures.symbols_of(own).values()}
         span = figures.duration(stops["horizon"], *timeframes)

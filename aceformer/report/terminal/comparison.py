@@ -65,7 +65,7 @@ def _print_short(summary: Mapping[str, Any]) -> None:
         [
             ("Trading", f"{topics['trading']['words']}. {topics['trading']['detail']}".strip()),
             ("Range", f"{topics['range']['words']}."),
-            ("Differing", listed(list(summary["differences"]), 8) or "not the prices, the period or the settings"),
+            ("Differing", listed(list(summary["differences"]), 5) or "not the prices, the period or the settings"),
         ]
     )
     print_more("each run's settings and the tests on the bars that they share")

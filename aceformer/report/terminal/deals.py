@@ -34,11 +34,10 @@ def _print_short(summary: Figures) -> None:
     print_columns(deals.ways_table(summary))
     typical, most = (f"{number(money[key])} ({percent(share[key], 2)})" for key in ("median", "most"))
     risked = f"At our stop a position typically risked {typical}, and at most {most}."
-    ours = "The last two rows have our exits, and the last our sizes, which may be larger than yours."
     print_labelled(
         [
             ("Risk", " ".join([risked, *deals.together_lines(summary)])),
-            ("Note", f"{ours} Which row netted most is largely luck."),
+            ("Note", "Our size may be larger than yours. Which row nets most is largely luck."),
         ]
     )
 
