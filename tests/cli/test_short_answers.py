@@ -15,7 +15,7 @@ import pytest
 from aceformer.cli.app import run
 from aceformer.config.commands import RunOptions
 from aceformer.config.trading import Costs, Policy
-from aceformer.market.bars import SIGNAL
+from aceformer.market.bars import SIGNAL, STOP
 from aceformer.notices import Code, Notice
 from aceformer.report.evidence import RunInfo
 from aceformer.report.figures import duration
@@ -123,6 +123,18 @@ def test_what_undoes_a_result_stands_first(scored):
     text = answer(traded(seen))
     assert text.startswith("Warning: IN-SAMPLE") and "Luck" not in text
     assert in_order(text, "costs are zero", "unadjusted split", "3 routine remarks", "IN-SAMPLE EURUSD", "Do not trade")
+
+
+def test_a_limit_that_was_passed_stands_first_and_one_that_held_is_told(scored):
+    text = answer(traded(scored, Costs(spread=0.0001), signal="trend", daily_loss=0.002, min_equity=1000))
+    assert text.startswith("Warning: --daily-loss 0.2% was passed") and "Limits --min-equity 1,000 held" in text
+
+
+def test_a_signals_own_stops_are_set_beside_the_forecasts(scored):
+    table = scored.bars.table
+    bars = replace(scored.bars, table=table.assign(**{STOP: table["close"] - 0.002 * table[SIGNAL]}))
+    text = answer(traded(replace(scored, bars=bars), Costs(spread=0.0001), signal="trend", stop_column="stop"))
+    assert in_order(text, "Your stops (this run)", "Forecast stops", "No stops", "than yours")
 
 
 def test_a_run_without_trades_says_why(scored):

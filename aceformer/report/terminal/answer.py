@@ -38,7 +38,7 @@ def print_short(summary: Figures) -> None:
     verdict, each = summary["verdict"], figures.symbols_of(summary)
     account = summary if "trading" in summary else next(iter(each.values())) if len(each) == 1 else None
     traders = {figures.title(summary): account} if account else each
-    print_warnings(filter(None, [accounts.lot_step_line(summary), _halted_line(summary, traders)]))
+    print_warnings(filter(None, [accounts.lot_step_line(summary), _ruin_line(summary, traders)]))
     print_filled(*_heading(summary, account, traders))
     print_answer(halves(verdict["advice"])[0], COLOURS.get(verdict["rating"], "yellow"))
     if any(own["trading"]["trades"] for own in traders.values()):
@@ -67,12 +67,12 @@ def _heading(summary: Figures, account: Figures | None, traders: Mapping[str, Fi
     return mark + scope, f"{model} {figures.assumed_line(assumed)}".strip()
 
 
-def _halted_line(summary: Figures, traders: Mapping[str, Figures]) -> str:
-    """Unless the verdict says so."""
-    names = [name for name, own in traders.items() if own["trading"]["halted"]]
+def _ruin_line(summary: Figures, traders: Mapping[str, Figures]) -> str:
+    """Unless the verdict says so. An account that stopped at --min-equity has a notice."""
+    names = [name for name, own in traders.items() if own["trading"]["halted"] == "ruin"]
     if not names or summary["verdict"]["rating"] == Rating.HALTED:
         return ""
-    return f"{listed(names, 6)} had to stop early: the account was ruined, or fell to --min-equity."
+    return f"{listed(names, 6)} had to stop early: the account was ruined."
 
 
 def _account_table(own: Figures) -> Table:
@@ -125,6 +125,7 @@ def _account_lines(own: Figures, summary: Figures) -> Iterator[Line]:
     yield "Costs", _cost_line(trading)
     yield "Luck", "" if summary["in_sample"] else _luck_line(trading)
     yield "Stops", _stops_line(own)
+    yield "Limits", accounts.limits_line(own)
     if "portfolio" in own:
         yield "Symbols", _shared_line(own["portfolio"]["symbols"])
     if len(returns := [fold["total_return"] for fold in own.get("folds", ())]) > 1:
