@@ -101,7 +101,7 @@ class Scheme(Options):
 
     folds: int = option(5, "Test periods, each with its own training.", count(1, 1000))
     seeds: int = option(3, "Models per fold, with seeds counted up from --seed.", count(1, 100))
-    rolling: bool = option(False, "Train every fold on as many bars as the first.", FLAG)
+    rolling: bool = option(False, "Train every fold on as many bars as the first.", FLAG, panel=Panel.TRAINING)
     holdout: float | None = option(None, "The share of bars to test on.", number(0.001, 0.99), shown=f"{FOLDS_HOLDOUT}")
 
 
