@@ -10,8 +10,8 @@ from aceformer.errors import listed
 from aceformer.evaluation.advice import RangeUse, Rating
 from aceformer.market.instrument import named
 from aceformer.report import accounts, answers, figures, score_tables
+from aceformer.report.basis import model_line
 from aceformer.report.figures import NAMES, Figures, Table, fine_percent, number, percent, significant, whole
-from aceformer.report.terminal.basis import model_line
 from aceformer.report.terminal.plain import (
     ends_of,
     print_answer,

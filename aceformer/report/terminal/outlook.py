@@ -7,9 +7,9 @@ import pandas as pd
 
 from aceformer.market.instrument import named
 from aceformer.market.timeframe import DAY
+from aceformer.report.basis import basis_line
 from aceformer.report.figures import Table, last_bar_line, price_decimals, when
 from aceformer.report.tables import TARGET, forecast_table
-from aceformer.report.terminal.basis import basis_line
 from aceformer.report.terminal.plain import print_columns, print_filled, print_more
 from aceformer.workflows.predict import Prediction, Predictions
 
