@@ -7,8 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from aceformer.errors import AceformerError, listed
 from aceformer.market.bars import Age, Bars
+from aceformer.market.read.columns import known_roles
 from aceformer.notices import MOST_READ, Notice, by_symbol
 from aceformer.trading.currencies import account_currency, running_rate
 from aceformer.trading.terms import Terms
@@ -65,6 +68,8 @@ def name_data(data: Any) -> dict[str, Any]:
     """Files or DataFrames by their symbols, from one of them, a list of files or a mapping."""
     if isinstance(data, Mapping):
         return {str(symbol): source for symbol, source in data.items()}
+    if isinstance(data, pd.Series) and str(data.name).isupper() and not known_roles([str(data.name)]):
+        return {str(data.name): data}  # a ticker, as a column of yfinance's closes has it
     if not isinstance(data, Path | str | Sequence):
         return {"data": data}
     files = [data] if isinstance(data, Path | str) else data

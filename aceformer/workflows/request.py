@@ -30,7 +30,8 @@ from aceformer.workflows.instruments import Instruments, name_data, read_instrum
 from aceformer.workflows.models import Models, read_for
 from aceformer.workflows.outputs import Inputs, input_files
 
-Data: TypeAlias = pd.DataFrame | Path | str  # bars or ticks, with the time as the index or a column; or a file of them
+# Bars or ticks, with the time as the index or a column; closes by their times; or a file.
+Data: TypeAlias = pd.DataFrame | pd.Series | Path | str
 ManyData: TypeAlias = Data | Sequence[Path | str] | Mapping[str, Data]
 
 
@@ -193,10 +194,12 @@ class Request:
         name: str | None = None,
         context: Mapping[str, pd.DataFrame] | None = None,
     ) -> dict[str, Bars]:
-        if isinstance(source, pd.DataFrame):
+        if isinstance(source, pd.DataFrame | pd.Series):
             return symbols_from_frame(source, options, context=context, called=name)
         if not isinstance(source, Path | str):
-            raise AceformerError(f"The data must be a DataFrame or a file's path, not a {type(source).__name__}.")
+            raise AceformerError(
+                f"The data must be a DataFrame, a Series or a file's path, not a {type(source).__name__}."
+            )
         if context:
             raise AceformerError("`context` goes with a DataFrame. With a file, give `context` as a list of files.")
         with self.console.stage(f"Reading {Path(source).name}" if len(self.sources) > 1 else "Reading") as progress:

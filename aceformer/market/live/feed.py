@@ -205,6 +205,10 @@ class Feed:
             return
         source = text_source(Text(blocks), PriceSchema(self._options))
         assert source.layout
+        if source.columns.long:
+            raise AceformerError(
+                "it has several tickers side by side, and --follow takes one. Give it a file of its own."
+            )
         if self.parser is None:
             options, own = self._options, self.pick.source(source)
             if options.symbols and "symbol" in source.columns.roles:

@@ -27,7 +27,7 @@ from aceformer.market.read.limits import check_size
 from aceformer.market.read.parser import RowParser, with_spellings
 from aceformer.market.read.rows import Notes, Rows, TooShortError, join, oldest_first
 from aceformer.market.read.sources import TableSource, file_source, frame_source
-from aceformer.market.read.symbols import Pick, SeveralSymbolsError, split, without_empty_columns
+from aceformer.market.read.symbols import Pick, SeveralSymbolsError, lengthened, split, without_empty_columns
 from aceformer.market.read.times import date_pattern
 from aceformer.market.read.unfinished import unfinished_end
 from aceformer.market.timeframe import DAY, infer_timeframe, isoformat, length_name, parse_timeframe
@@ -99,7 +99,7 @@ class PriceTable:
         self._joiner = Joiner(options, context)
         with naming(path):
             schema = PriceSchema(options)
-            self.source = file_source(path, schema) if frame is ... else frame_source(frame, schema)
+            self.source = lengthened(file_source(path, schema) if frame is ... else frame_source(frame, schema))
         self._saved = path.stat().st_mtime_ns if frame is ... else time.time_ns()
         self.long = "symbol" in self.source.columns.roles
 
@@ -325,7 +325,7 @@ class Joiner:
     def _read_context(self, position: int, tick_length: int, data_utc: bool, real: bool) -> tuple[BuiltBars, Context]:
         other, schema = self._others[position][1], PriceSchema(OF_CONTEXT)
         source = file_source(other, schema) if isinstance(other, Path) else frame_source(other, schema)
-        found = read_source(Pick(()).source(source), OF_CONTEXT, self._options, None, tick_length)
+        found = read_source(Pick(()).source(lengthened(source)), OF_CONTEXT, self._options, None, tick_length)
         context = Context(found.parser.utc, data_utc, self._options.clock)
         context.extend(found.rows, known_length(found.length, ticks=False), real)
         return found, context

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from aceformer.config.reading import ReadOptions
 from aceformer.errors import AceformerError, listing, quoted
@@ -41,6 +41,8 @@ class Columns:
     names: tuple[str, ...]  # as the file or --columns wrote them
     roles: dict[str, int]  # a key of ALIASES, "clock", one of QUOTES or OWN_LEVELS, or a feature, to its position
     closing: bool = False  # the header shows that the time is each bar's closing time
+    long: "Columns | None" = None  # of a wide table: those of the long one that it makes, a row for each ticker
+    tickers: dict[str, dict[str, int]] = field(default_factory=dict)  # and each one's position for each of those roles
 
     def key(self, role: str) -> str:
         return simplified(self.names[self.roles[role]])
@@ -72,21 +74,22 @@ class Columns:
 
 def known_roles(names: Sequence[str]) -> set[str]:
     """An ask's or an adjusted close counts as a close."""
-    return {re.sub("^(ask|adj)_", "", ROLES[key]) for key in map(simplified, names) if key in ROLES}
+    return {re.sub("^(ask|adj)_", "", ROLES[key]) for key in _keys(names) if key in ROLES}
 
 
 def find_columns(names: Sequence[str], first_row: Sequence[str], options: ReadOptions) -> Columns:
     """Give the columns their roles. The first row of values tells a time of day from a whole time stamp."""
     if len(names) > MAX_COLUMNS:
         raise AceformerError(f"it has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}. Export fewer.")
-    keys = [simplified(name) for name in names]
+    keys = _keys(names)
     found: Found = {}
     for position in sorted((i for i, key in enumerate(keys) if key in ROLES), key=lambda i: RANKS[keys[i]]):
         found.setdefault(ROLES[keys[position]], []).append(position)
     roles = _price_roles(found, names, keys)
     if "flags" in found and "bid" in roles and "last" in keys and first_row[found["flags"][0]].strip().isdigit():
         roles["flags"] = found["flags"][0]  # MetaTrader's; other vendors' flags mean other things
-    labels = [i for i in found.get("label", []) if not re.fullmatch(r"-?\d+[.,]\d+", first_row[i])]  # "stock": a price?
+    priced = [i for i, cell in enumerate(first_row) if re.fullmatch(r"-?\d+[.,]\d+", cell)]  # "stock" may be a price
+    labels = [i for i in found.get("label", []) if i not in priced or keys[i] == "uniqueid"]
     if symbols := found.get("symbol") or labels:
         roles["symbol"] = symbols[0]
 
@@ -130,6 +133,14 @@ def feature_name(name: str) -> str:
 def is_stamp(cell: str) -> bool:
     """Whether a cell is plainly a date, with or without a time of day."""
     return bool(re.fullmatch(CELLS["date"], cell.strip().lower()))
+
+
+def _keys(names: Sequence[str]) -> list[str]:
+    """Beside a `ds`, as neuralforecast and Prophet have it, `y` is the close. Elsewhere it is anything."""
+    keys = [simplified(name) for name in names]
+    if "ds" in keys and not {ROLES.get(key) for key in keys} & {"close", "price", "bid", "adj_close"}:
+        return ["close" if key == "y" else key for key in keys]
+    return keys
 
 
 def _asked_for(options: ReadOptions) -> list[tuple[str, str, str]]:

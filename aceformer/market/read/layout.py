@@ -13,6 +13,7 @@ from aceformer.market.read.columns import NAME_THEM, Columns, find_columns, know
 from aceformer.market.read.limits import MAX_HEAD, OPENING_ROWS
 from aceformer.market.read.rows import AmbiguousError
 from aceformer.market.read.vocabulary import CELLS, HEADERLESS, SEPARATORS
+from aceformer.market.read.wide import paired_names, wide_columns
 
 NUMBER = re.compile(r"\W{0,2}(\w{0,2}\$ ?)?\d[\d.,'\s]*(e[-+]?\d+)?\W?\w{0,3}", re.IGNORECASE)
 TITLES = 3  # lines above a header that may look like rows. After more, it is that of a second export, appended
@@ -148,13 +149,18 @@ class PriceSchema(Schema):
         return len(roles) if roles & {"close", "price", "bid"} and (len(roles) > 1 or cells[0] == "") else 0
 
     def columns(self, names: Sequence[str], first_row: Sequence[str]) -> Columns:
-        return find_columns(names, first_row, self._options)
+        return wide_columns(names, first_row, self._options) or find_columns(names, first_row, self._options)
 
     def layout(self, head: Head) -> Layout:
         if not head.data or head.data[0] >= MAX_HEAD:
             raise self._no_table(head.lines)
         rows, header = head.rows, head.header
+        paired = None
+        if header is not None and not self.names and (found := _two_headers(head, header)):
+            header, paired = found
         data = [i for i in head.data if header is None or i > header]
+        if not data:
+            raise AmbiguousError("it has a header but no rows.")
         first = rows[data[0]]
         if header is None:  # a line of as many words as there are fields is a header, known or not
             header = next((i for i in range(data[0]) if sum(map(bool, rows[i])) >= max(_filled(first) - 1, 2)), None)
@@ -162,7 +168,7 @@ class PriceSchema(Schema):
         if self.names:
             names, source = list(self.names), "--columns gives"
         elif header is not None:
-            names, source = rows[header], f"the header in line {header + 1} has"
+            names, source = paired or rows[header], f"the header in line {header + 1} has"
         else:
             names, source = _headerless([rows[i] for i in data[:OPENING_ROWS]]), "its layout has"
         if _filled(first) > len(names) or _filled(names) > len(first):
@@ -187,6 +193,14 @@ class PriceSchema(Schema):
             f"no rows with a time and a price were found in the first {MAX_HEAD} lines. It begins {quoted(filled[0])}. "
             "Give a table whose fields are separated by commas, semicolons, tabs, bars or spaces."
         )
+
+
+def _two_headers(head: Head, header: int) -> tuple[int, list[str]] | None:
+    """The second line of a wide table's header, of which line number `header` is one, and the columns' names."""
+    for upper in (header, header - 1):
+        if 0 <= upper < len(head.rows) - 1 and (names := paired_names(*head.rows[upper : upper + 2])):
+            return upper + 1, names
+    return None
 
 
 def _filled(row: list[str]) -> int:

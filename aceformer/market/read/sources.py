@@ -19,6 +19,7 @@ from aceformer.market.read.files import FEATHER, PARQUET, Text, opened, readable
 from aceformer.market.read.layout import Layout, Schema, find_head, split_line
 from aceformer.market.read.limits import MAX_LINE, MAX_TEXT_LINES
 from aceformer.market.read.rows import Notes
+from aceformer.market.read.wide import paired_names
 from aceformer.progress import Progress, silent
 
 BATCH = 1 << 16  # rows of a file at a time
@@ -220,11 +221,17 @@ def parse_block(text: str, first_line: int, layout: Layout, notes: Notes) -> Bat
     return Batch({role: table[names[i]].chunk(0) for role, i in layout.columns.roles.items()}, lines, 1.0)
 
 
-def frame_source(frame: pd.DataFrame, schema: Schema) -> TableSource:
+def frame_source(frame: pd.DataFrame | pd.Series, schema: Schema) -> TableSource:
+    """A Series holds closes, and so does a table with a column for each "Ticker", such as yfinance's `["Close"]`."""
+    if isinstance(frame, pd.Series):
+        frame = frame.to_frame("close")
     if not isinstance(frame, pd.DataFrame):
         raise AceformerError(f"it is a {type(frame).__name__}. Give a pandas DataFrame.")
     levels = [[str(name) for name in frame.columns.get_level_values(i)] for i in range(frame.columns.nlevels)]
-    names = _renamed(max(levels, key=lambda level: len(known_roles(level))), schema)  # yfinance adds a ticker level
+    if list(frame.columns.names) == ["Ticker"]:
+        levels.insert(0, ["Close"] * len(levels[0]))
+    paired = paired_names(*levels) if len(levels) == 2 else None
+    names = _renamed(paired or max(levels, key=lambda level: len(known_roles(level))), schema)  # beside one ticker's
     values = [frame.iloc[:, i] for i in range(len(names))]
     for i in range(frame.index.nlevels):
         index = frame.index.get_level_values(i)

@@ -1,8 +1,12 @@
-"""A long table, which holds several instruments under a symbol column, as one source for each."""
+"""A long table, which holds several instruments under a symbol column, as one source for each.
+
+A wide table, which holds them side by side, is first made long.
+"""
 
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +14,7 @@ import pyarrow.compute as pc
 
 from aceformer.errors import AceformerError, listing, quoted
 from aceformer.market.read import limits
-from aceformer.market.read.columns import QUOTES
+from aceformer.market.read.columns import PRICES, QUOTES
 from aceformer.market.read.numbers import parse_numbers
 from aceformer.market.read.rows import Notes
 from aceformer.market.read.sources import Batch, TableSource, as_text, at_least, joined
@@ -94,6 +98,39 @@ class Pick:
             self._symbols.check(self._wanted)
 
         return replace(table, batches=batches)
+
+
+def lengthened(table: TableSource) -> TableSource:
+    """A wide table as a long one, without the rows on which a ticker has no price, as on its own holidays."""
+    if not (long := table.columns.long):
+        return table
+
+    def batches(notes: Notes) -> Iterator[Batch]:
+        unseen, last = dict.fromkeys(table.columns.tickers), None
+        for batch in table.batches(notes):
+            whole = _stacked(batch, table.columns.tickers, long.roles)
+            priced = np.any([whole.cells[role].is_valid() for role in whole.cells.keys() & PRICES], axis=0)
+            for ticker in compress(table.columns.tickers, priced.reshape(-1, len(batch.lines)).any(axis=1)):
+                unseen.pop(ticker, None)
+            last = batch.take(np.flatnonzero(batch.dated())[-1:]) if batch.dated().any() else last
+            yield whole.take(np.flatnonzero(priced))
+        if unseen and last:  # a row for each download that failed, so that it is told as left out
+            empty = _stacked(last, table.columns.tickers, long.roles)
+            yield empty.take(np.flatnonzero([ticker in unseen for ticker in table.columns.tickers]))
+
+    return replace(table, columns=long, batches=lambda notes: at_least(limits.SAMPLE_ROWS, batches(notes)))
+
+
+def _stacked(batch: Batch, tickers: Mapping[str, Mapping[str, int]], roles: Iterable[str]) -> Batch:
+    """Each ticker's rows in turn. One that lacks a column has empty cells there."""
+    count = len(batch.lines)
+    cells = {"symbol": pa.concat_arrays([pa.repeat(ticker, count) for ticker in tickers])}
+    for role in set(roles) - {"symbol"}:
+        parts = [batch.cells[str(own[role])] if role in own else pa.nulls(count) for own in tickers.values()]
+        kinds = {part.type for part in parts} - {pa.null()}  # gaps turn one ticker's whole numbers into floats
+        kind = kinds.pop() if len(kinds) == 1 else pa.string() if pa.string() in kinds else pa.float64()
+        cells[role] = pa.concat_arrays([part.cast(kind, safe=False) for part in parts])
+    return Batch(cells, np.tile(batch.lines, len(tickers)), batch.progress)
 
 
 def symbol_names(table: TableSource) -> list[str]:

@@ -7,7 +7,7 @@ ALIASES = {
     "time": "periodstart timeperiodstart windowstart barstart timeopen opentime openingtime opendatetime "
     "opentimestamp klineopentime starttime timestart candlebegintime start begin "
     "timemsc datetime timestamp gmttime localtime timeutc utctime utc transacttime tsevent time unix unixtimestamp "
-    "unixtime epoch ts t date tradedate tradingdate observationdate dtyyyymmdd day hour "
+    "unixtime epoch ts t date tradedate tradingdate observationdate dtyyyymmdd ds day hour "
     "时间 時間 交易时间 日時 日期 交易日期 交易日 日付 날짜 일자",
     "end": "timeclose closetime closingtime closedatetime closetimestamp klineclosetime endtime timeend periodend "
     "timeperiodend windowend barend end 结束时间 收盘时间",  # the time, where no other column is
