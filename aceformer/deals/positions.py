@@ -1,6 +1,7 @@
 """Open positions, from a table that someone typed or a broker's report, and which symbol's bars each belongs to."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from aceformer.deals import vocabulary as words
 from aceformer.deals.cells import AMOUNT, NONZERO
 from aceformer.deals.join import same_symbols
 from aceformer.deals.read import frame_rows, report_source
-from aceformer.deals.tables import NUMBER, Roles, is_header, key_of, roles_of
+from aceformer.deals.tables import DIGIT, NUMBER, Roles, key_of, roles_of
 from aceformer.errors import AceformerError, listing, naming, quoted
 from aceformer.market.instrument import named
 from aceformer.market.names import matching, simplified
@@ -164,7 +165,7 @@ def _tables(rows: Iterable[Row]) -> Iterator[_Table]:
     table = _Table("", [], [])
     for row in rows:
         cells = row.cells
-        if _known(cells) or (is_header(cells) and not any(map(NUMBER.fullmatch, cells))):
+        if _known(cells) or cells[1:2] == ["Header"]:
             above = [cell for last in table.body[-1:] for cell in last.cells if cell]
             title = cells[0] if cells[1:2] == ["Header"] else ""  # Interactive Brokers names the table in each row
             if len(above) == 1 and not title:
@@ -188,7 +189,8 @@ def _refusal(tables: Sequence[_Table]) -> str:
 
 
 def _cell(row: Row, at: int | None) -> str:
-    return row.cells[at] if at is not None and at < len(row.cells) else ""
+    """Full-width letters become the usual ones."""
+    return unicodedata.normalize("NFKC", row.cells[at]) if at is not None and at < len(row.cells) else ""
 
 
 def _open_rows(table: _Table, notes: Notes) -> Iterator[tuple[int, dict[str, str]]]:
@@ -205,7 +207,7 @@ def _open_rows(table: _Table, notes: Notes) -> Iterator[tuple[int, dict[str, str
             continue
         if side not in sides and first_word in words.SIDES:
             left_out.setdefault("pending", []).append(row.line)
-        elif side not in sides and sum(map(bool, row.cells)) == 1:
+        elif side not in sides and (sum(map(bool, row.cells)) == 1 or not DIGIT.search("".join(row.cells))):
             left_out.setdefault("text", []).append(row.line)
         elif any(row.cells[len(keys) :]):
             problem = f"it has {len(row.cells)} fields, and the header {len(keys)}."
@@ -224,7 +226,7 @@ def _open_rows(table: _Table, notes: Notes) -> Iterator[tuple[int, dict[str, str
 
 
 def _is_no_position(row: Row, cells: dict[str, str], has_side: bool, width: int) -> bool:
-    """Whether it is closed, or a total, a deposit, a label with its figure, or a part of the row above."""
+    """Whether it is closed, or a total, a deposit, a label, a comment, or a part of the row above."""
     if NONZERO.search(cells["exit_time"]) and not cells["exit_time"].startswith("1970"):  # FX Blue's, while it is open
         return True
     if has_side:
@@ -234,7 +236,8 @@ def _is_no_position(row: Row, cells: dict[str, str], has_side: bool, width: int)
         sums
         or not any(cells[role] for role in ("symbol", "side", "lots"))
         or cells["level"].lower() == "lot"
-        or any(cell.endswith(":") for cell in row.cells)
+        or next(filter(None, row.cells)).endswith(":")
+        or row.cells[0].partition(" ")[0] == "#"
         or cells["symbol"].lower().partition(" ")[0] in words.TOTALS
         or simplified(cells["side"]).startswith((*words.DEPOSITS, words.CREDIT))
     )

@@ -135,7 +135,7 @@ def _sections(rows: Iterable[Row]) -> Iterator[tuple[list[str], list[Row]]]:
         if row.cells[1:2] in (["Data"], ["Total"], ["SubTotal"], ["Notes"]) and header[1:2] == ["Header"]:
             if row.cells[1] == "Data":  # Interactive Brokers says of each row what it is
                 body.append(row)
-        elif is_header(row.cells):
+        elif _is_header(row.cells):
             if body or row.cells[1:2] == ["Header"] or _known(row.cells) or not _known(header):  # not a row of units
                 yield header, body
                 header, body = row.cells, []
@@ -144,8 +144,7 @@ def _sections(rows: Iterable[Row]) -> Iterator[tuple[list[str], list[Row]]]:
     yield header, body
 
 
-def is_header(cells: list[str]) -> bool:
-    """Of any of a report's tables."""
+def _is_header(cells: list[str]) -> bool:
     if cells[1:2] == ["Header"]:
         return True
     if any(cell.lower() in SIDES for cell in cells) or any(map(is_stamp, cells)):

@@ -64,7 +64,7 @@ OPEN_NAMES = {
     "lots": "lots lot volume size quantity qty shares units positionsize positionamt position amount lotsize",
     "entry": "entry entryprice openprice priceopen openingprice averageprice avgprice costprice averagecost avgcost "
     "averagecostbasis purchaseprice buyprice price open",
-    "stop": "stop sl stoploss stopprice slprice",
+    "stop": "stop sl stoploss stopprice stoplevel slprice",
     "target": "target tp takeprofit targetprice tpprice",
     "lot_size": "lotsize contractsize multiplier mult",
     "entry_time": POSITION_NAMES["entry_time"],
@@ -76,7 +76,7 @@ OPEN_SIDES = SIDES | {"b": 1, "l": 1, "s": -1}
 TYPE_CODES = {"0": 1, "1": -1}  # of the MetaTrader5 package's positions, whose entry is `price_open`
 NO_SIDES = {"cash", "margin", "stock", "equity", "etf", "fund"}  # what a column "Type" may hold instead
 OPEN_TITLES = {"openpositions", "opentrades"}  # a statement's other tables then hold none
-NOT_OPEN = {"state", "deal", "datadiscriminator"}  # columns of orders and of deals
+NOT_OPEN = {"state", "deal", "executed", "datadiscriminator"}  # columns of orders and of deals
 TOTALS = {"total", "totals", "summary", "account"}  # the last ends the table that `risk` gives
 
 # How the type of a row begins if it moves money without a trade.

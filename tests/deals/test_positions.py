@@ -114,6 +114,13 @@ def test_what_is_left_out_is_named(read):
     ]
 
 
+def test_no_line_of_words_hides_the_positions_below_it(read):
+    header, *rows = FORMS["aligned"].splitlines()
+    assert figures(read("\n".join([header, rows[0], "# these 2 are for the week to come", rows[1]]))) == HELD
+    holdings = read("\n".join([header, "text word count USD USD USD", *rows]))
+    assert figures(holdings) == HELD and "line 2" in say_all(holdings.notices)[0]
+
+
 def test_a_header_alone_is_an_account_without_positions(read):
     assert read("symbol,side,lots\n").positions == []
 
