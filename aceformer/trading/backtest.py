@@ -166,7 +166,8 @@ def _idle(market: Market, cash: float) -> Backtest:
         )
         for symbol, own in market.listings.items()
     }
-    return Backtest(market, pd.Series(float(cash), market.times, name="equity"), books)
+    equity = pd.Series(float(cash), market.times, name="equity")
+    return Backtest(market, equity, books, lowest=equity.to_numpy())
 
 
 def _closing(listings: Mapping[str, Listing], count: int) -> Iterator[dict[str, int]]:

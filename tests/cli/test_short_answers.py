@@ -142,6 +142,12 @@ def test_a_run_without_trades_says_why(scored):
     assert in_order(text, "Warning: EURUSD.csv could not trade", "It could not trade", "Why No position was opened")
 
 
+def test_a_model_that_sees_no_move_keeps_within_its_limits(scored):
+    still = replace(scored, forecasts=guesses(scored.bars, 300, volatility=0.001, boldness=0))
+    result = traded(still, Costs(spread=0.0001), min_equity=1000)
+    assert "the model saw no direction" in answer(result) and not result.summary["limits"]["min_equity"]["passed"]
+
+
 def test_routine_remarks_give_way_only_where_the_warnings_crowd():
     assert "Repeated times" in shown(print_notices, CLEANED[:2], False)
     short, full = (shown(print_notices, CLEANED, verbose) for verbose in (False, True))
