@@ -35,9 +35,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml | $(BIN)/pip
-	$(PIP) install --editable .
+	$(PIP) install --editable ".[data,mt5]"
 	@touch $@
 
 .venv/.installed-dev: pyproject.toml | $(BIN)/pip
-	$(PIP) install --editable ".[cluster,dev]"
+	$(PIP) install --editable ".[cluster,data,dev,mt5]"
 	@touch $@ .venv/.installed

@@ -27,6 +27,8 @@ class Code(StrEnum):
     SYMBOLS_TOO_SHORT = auto()
     LAST_BAR_UNFINISHED = auto()
     PRICE_UNKNOWN = auto()
+    NO_EARNINGS_DATE = auto()
+    TERMINAL_BARS_BEHIND = auto()
     OF_CONTEXT = auto()
     CONTEXT_CLOCK_UNKNOWN = auto()
     CONTEXT_ENDS_EARLY = auto()

@@ -14,6 +14,7 @@ from aceformer.api import AnyModel
 from aceformer.config.commands import Following, RunOptions
 from aceformer.config.model import Learning
 from aceformer.config.reading import ReadOptions
+from aceformer.config.tickers import Ticker
 from aceformer.errors import AceformerError
 from aceformer.market.bars import CONTEXT, SIGNAL, STOP, STRATEGY, TARGET, Bar, Bars, Reason
 from aceformer.market.live.filter import BarFilter
@@ -61,7 +62,10 @@ class Stream:
         learnt = max(model.last_time, instruments.terms.policy.learnt_until or model.last_time)
         if past.table.index[-1] < learnt:
             self._warn([Notice(Code.STREAM_IN_SAMPLE, until=str(learnt))])
-        points = points_per_unit(past, next(iter(sources.values())), reading)
+        if isinstance(source := next(iter(sources.values())), Ticker):
+            points = 1 / (instruments.terms.of(symbol).costs.point or math.nan)
+        else:
+            points = points_per_unit(past, source, reading)
         study = Study(model, request.device(), instruments.terms.of(symbol), learning, symbol)
         self._reader_after = partial(BarReader, inputs=model.instrument.scaler.columns, points=points, reading=reading)
         self._start(study, past)

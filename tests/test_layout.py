@@ -17,6 +17,7 @@ LAYERS = (
     "report",
     "rl",
     "evaluation",
+    "feeds",
     "metatrader",
     "deals",
     "trading",
@@ -52,5 +53,6 @@ def test_imports_point_down():
     assert own and [(file, name) for file, name in own if rank(name[1:]) < rank(file)] == []
 
 
-def test_only_the_opencl_backend_imports_pyopencl():
-    assert {file[:2] for file, name in imports() if name[0] == "pyopencl"} == {("compute", "opencl")}
+def test_pyopencl_and_the_libraries_of_prices_each_have_one_home():
+    homes = {"pyopencl": ("compute", "opencl"), "yfinance": ("feeds", "yahoo"), "ccxt": ("feeds", "exchanges")}
+    assert {(name[0], file[:2]) for file, name in imports() if name[0] in homes} == set(homes.items())

@@ -267,7 +267,7 @@ def _out_file(flag: str, help: str) -> Declared:
     return {"out": Option(None, help, FILE, flag, panel=Panel.EVERYDAY)}
 
 
-FILES = Argument("DATA...", "Files of bars or ticks.", list[Path])
+FILES = Argument("DATA...", "Files of bars or ticks, or names: yahoo:AAPL, binance:BTC/USDT, mt5:EURUSD.", list[Path])
 PRINTING = ("json", "verbose")  # a program needs neither: it gets the whole result as a value
 MODEL_FILE, EXPERIENCE = Path("model.safetensors"), Path("runs/research")
 SHARED = Costs.declared() | Policy.declared() | ReadOptions.declared()  # which Python takes as those three objects
@@ -412,7 +412,7 @@ COMMANDS = {
     ),
     "denoise": Command(
         "Denoise a file's closes, with a picture.",
-        Argument("DATA", "A file of bars or ticks.", Path),
+        Argument("DATA", "A file of bars or ticks, or a name such as yahoo:AAPL.", Path),
         {
             **RunOptions.declared("out", "device"),
             **DenoiseOptions.declared(),
@@ -424,7 +424,9 @@ COMMANDS = {
     ),
     "inspect": Command(
         "Show what was read from a file, or describe a model or policy.",
-        Argument("DATA", "A file of bars or ticks, a model or a policy.", Path, optional=True),
+        Argument(
+            "DATA", "A file of bars or ticks, a name such as yahoo:AAPL, a model or a policy.", Path, optional=True
+        ),
         ModelChoice.declared("pretrained") | RunOptions.declared("json", "verbose") | ReadOptions.declared(),
         takes_config=False,
         purpose=Purpose.TOOLS,

@@ -1,6 +1,7 @@
 """A --config file: options by their long names, and a [symbols.NAME] table of them for each instrument."""
 
 import difflib
+import os
 import tomllib
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -11,6 +12,7 @@ from typing import Any
 
 from aceformer.config.commands import COMMANDS, SHARED, Question
 from aceformer.config.option import Declared, Option, check_conflicts
+from aceformer.config.tickers import ticker_of
 from aceformer.errors import AceformerError
 
 LARGEST = 1 << 20  # bytes
@@ -113,7 +115,8 @@ def _value(option: Option, given: Any, folder: Path) -> Any:
         if kind.type is bool:
             return YES_OR_NO[str(given).lower()]
         if kind.names_file:
-            return kind.type(folder / str(given))
+            by_name = kind.repeats and ticker_of(given) and not os.path.lexists(folder / str(given))
+            return kind.type(given if by_name else folder / str(given))
         return (kind.read or kind.type)(str(given).removesuffix(".0") if kind.type is int else str(given))
     except (ValueError, KeyError):
         raise AceformerError(f"`{_spelt(option.key)}` cannot be {given!r}. Give {kind.spelling}.") from None

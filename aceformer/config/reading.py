@@ -22,7 +22,11 @@ class ReadOptions(Options):
     PANEL = Panel.READING
 
     timeframe: str | None = per_symbol(
-        None, "Bars of this length, built from ticks or finer bars.", text("M1|H1|D1|..."), panel=Panel.EVERYDAY
+        None,
+        "Bars of this length: fetched, or built from finer ones.",
+        text("M1|H1|D1|..."),
+        shown="a file's own, else D1",
+        panel=Panel.EVERYDAY,
     )
     columns: tuple[str, ...] | None = per_symbol(None, "The file's columns in order, with commas; - skips one.", NAMES)
     date_format: str | None = per_symbol(None, "How dates are written, such as %d/%m/%Y.", text("CODES"))
@@ -35,7 +39,7 @@ class ReadOptions(Options):
         (), "A further column of the file, as input.", several(text("COLUMN")), flag="--feature", panel=Panel.INPUTS
     )
     context: tuple[Path, ...] = per_symbol(
-        (), "Another instrument's file, as input.", several(FILE), panel=Panel.INPUTS
+        (), "Another instrument's file or name, as input.", several(FILE), panel=Panel.INPUTS
     )
     symbols: tuple[str, ...] = option(
         (), "An instrument to take from a file of several.", several(text("NAME")), flag="--symbol"

@@ -29,6 +29,9 @@ class Calendar:
         return Calendar(self.due[order], self.names[order])
 
 
+NO_NEWS = Calendar(np.empty(0, np.int64), np.empty(0, str))
+
+
 def news_of(pair: Collection[str] | None, calendar: Calendar) -> Calendar:
     """Without the news of other currencies than a pair's."""
     if not pair:

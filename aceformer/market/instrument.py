@@ -185,6 +185,10 @@ def named(symbol: str) -> Instrument:
     return next(filter(None, (_listed(symbol, part) for part in parts)), Instrument(symbol))
 
 
+def coin(symbol: str, base: str, currency: str | None) -> Instrument:
+    return Instrument(symbol, Kind.COIN, base, currency, lot_step=COIN_STEPS.get(base, 0.001))
+
+
 def _priced_in(symbol: str, base: str, currency: str) -> Instrument:
     known, money = Instrument(symbol, base=base, currency=currency), MONEY.split("|")
     if currency in money and base in money:
@@ -192,7 +196,7 @@ def _priced_in(symbol: str, base: str, currency: str) -> Instrument:
     if currency in money and base in METALS:
         return replace(known, kind=Kind.METAL, lot_size=METALS[base][0], leverage=METALS[base][1])
     if currency not in money or base in KNOWN_COINS.split("|"):
-        return replace(known, kind=Kind.COIN, lot_step=COIN_STEPS.get(base, 0.001))
+        return coin(symbol, base, currency)
     return known
 
 
@@ -213,7 +217,7 @@ def _listed(symbol: str, name: str) -> Instrument | None:
     if FOREIGN_SHARE.match(name):
         return Instrument(symbol, Kind.SHARE, abroad=True, lot_step=1)
     if match := LONE_COIN.match(name):
-        return Instrument(symbol, Kind.COIN, base=match[1], lot_step=COIN_STEPS.get(match[1], 0.001))
+        return coin(symbol, match[1], None)
     if TICKER.match(name) and not symbol.startswith("^"):
         return Instrument(symbol, Kind.SHARE, abroad=len(suffix or "") > 1, lot_step=1)
     return None

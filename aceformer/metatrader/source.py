@@ -62,7 +62,7 @@ class TerminalBars:
     def poll(self) -> Bars | None:
         try:
             self._terminal.connect()
-            tick, loaded = self._terminal.tick(), self._load()
+            tick, loaded = self._terminal.tick(), self.rates()
             point = self._terminal.call("symbol_info", self._terminal.symbol).point
             self._terminal.account()
         except UnavailableError as error:
@@ -107,7 +107,7 @@ class TerminalBars:
             self._reach = int(times[0]), tick.time
         return tick.time < self._reach[1] + LOAD_SECONDS
 
-    def _load(self) -> Any:
+    def rates(self) -> Any:
         """The history if it is wanted, the bars back to the last that was given, and the one that is forming."""
         size = min(PAGE, self._terminal.max_bars - 1)  # asking for all that the terminal keeps fails
         count = min(max(self._history + 1, GLANCE), size)

@@ -54,7 +54,7 @@ def route(instrument: Instrument, account: str | None, pairs: Collection[str]) -
     if account is None or instrument.currency in (None, account):
         return Route()
     assert instrument.currency
-    (start, part), (end, its_part) = _whole(instrument.currency), _whole(account)
+    (start, part), (end, its_part) = whole_currency(instrument.currency), whole_currency(account)
     links = [(name, *pair) for name in pairs if (pair := pair_of(name))]
     for usable in (links, links + [("", coin, "USD") for coin in STABLECOINS]):
         if (steps := _paths(start, usable).get(end)) is not None:
@@ -79,7 +79,7 @@ def closes_at(name: str, pair: Bars, moments: np.ndarray) -> np.ndarray:
 
 def running_rate(symbol: str, terms: Terms, pairs: Mapping[str, Bars], bars: Bars) -> Callable[[Bar], float]:
     """The rate at the close of each bar of a lone symbol, as it comes. `bars` are some of its own."""
-    if fixed := terms.rate:
+    if fixed := terms.of(symbol).rate:
         return lambda bar: fixed
     factor, steps, _ = route(terms.instrument(symbol), account_currency(terms, [symbol]), {**pairs, symbol: None})
     length, others = bars.timeframe.value, [name for name, _ in steps if name != symbol]
@@ -116,7 +116,7 @@ def on_one_clock(bars: Bars, utc: bool, clock: str | None) -> Bars:
     return replace(bars, table=table, utc=utc)
 
 
-def _whole(currency: str) -> tuple[str, float]:
+def whole_currency(currency: str) -> tuple[str, float]:
     """GBP and 0.01 for GBX."""
     return (HUNDREDTHS[currency], 0.01) if currency in HUNDREDTHS else (currency, 1.0)
 
@@ -124,7 +124,7 @@ def _whole(currency: str) -> tuple[str, float]:
 def _home(instrument: Instrument) -> str:
     """The currency that an account for it is most likely in."""
     assert instrument.currency
-    return "USD" if instrument.base == "USD" else _whole(instrument.currency)[0]
+    return "USD" if instrument.base == "USD" else whole_currency(instrument.currency)[0]
 
 
 def _paths(start: str, links: list[tuple[str, str, str]]) -> dict[str, list[tuple[str, int]]]:

@@ -11,7 +11,7 @@ from aceformer.market.instrument import Instrument, named
 
 @dataclass(frozen=True)
 class Defaults:
-    """What stands in for options that are not given, ahead of what a symbol's name tells: a learned policy's."""
+    """What stands in for options that are not given, ahead of what a symbol's name tells: a policy's, a broker's."""
 
     instruments: Mapping[str, Instrument] = field(default_factory=dict)  # by symbol
     currency: str | None = None  # of the account
@@ -26,6 +26,7 @@ class Terms:
     symbols: Mapping[str, "Terms"] = field(default_factory=dict)
     rate: float | None = None  # a broker's exchange rate into the account's money, where no pair gives one
     defaults: Defaults = field(default_factory=Defaults)
+    stated: Mapping[str, Instrument] = field(default_factory=dict)  # by the sources of the symbols that were fetched
 
     def __post_init__(self) -> None:
         if self.costs.cash is not None:
@@ -52,10 +53,12 @@ class Terms:
         return self.symbols.get(symbol, self)
 
     def instrument(self, symbol: str) -> Instrument:
-        """What the options say of it, and for the rest what the `defaults` or its name do."""
-        own, usual = self.of(symbol), self.defaults.instruments.get(symbol) or named(symbol)
+        """What the options say of it, and for the rest what the `defaults`, its source or its name do."""
+        own, told = self.of(symbol), self.stated.get(symbol)
+        usual = self.defaults.instruments.get(symbol) or told or named(symbol)
         return replace(
-            usual,
+            told or usual,
+            symbol=symbol,
             currency=own.costs.quote_currency or usual.currency,
             lot_size=float(own.costs.lot_size or usual.lot_size),
             lot_step=float(own.policy.lot_step or usual.lot_step),

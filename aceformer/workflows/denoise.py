@@ -12,6 +12,7 @@ from aceformer.config.commands import (
     DenoiseOptions,
 )
 from aceformer.config.reading import ReadOptions
+from aceformer.config.tickers import ticker_of
 from aceformer.errors import AceformerError
 from aceformer.features.denoise import BLOCK, SHORTEST, whole_first_modes
 from aceformer.market.bars import Bars
@@ -55,12 +56,16 @@ class Denoised:
 
 def run(request: Request, data: Path) -> Denoised:
     """`denoise`, with its files written if there is an `out`."""
-    own, console = request.config[DenoiseOptions], request.console
+    own, reading, console = request.config[DenoiseOptions], request.config[ReadOptions], request.console
     _check_window(own)
     if request.out:
         protect_folder(request.input_files(), request.out, FILES)
-    with console.stage("Reading") as progress:
-        bars = read_bars(data, request.config[ReadOptions], progress)
+    if ticker := ticker_of(data):
+        fetcher = request.fetcher()
+        bars = fetcher.bars(fetcher.fetch(ticker, reading), reading)
+    else:
+        with console.stage("Reading") as progress:
+            bars = read_bars(data, reading, progress)
     console.warn(bars.notices)
     device = request.device("numpy" if own.method == "ceemdan" else None)  # EMD-signal runs on NumPy
     with console.stage("Denoising") as progress:

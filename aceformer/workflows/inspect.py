@@ -1,6 +1,6 @@
 """`inspect`: what a file holds, be it bars, ticks, a model or a policy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,15 +8,16 @@ import pandas as pd
 
 from aceformer.config.commands import ModelChoice
 from aceformer.config.reading import ReadOptions
+from aceformer.config.tickers import ticker_of
 from aceformer.errors import AceformerError, listing, naming
+from aceformer.feeds.feed import Fetched
 from aceformer.market.bars import Bars, Reason, volume_column
-from aceformer.market.read.bars import PriceTable
+from aceformer.market.read.bars import PriceTable, read_bars
 from aceformer.market.read.columns import FEATURE
 from aceformer.market.read.symbols import SeveralSymbolsError, symbol_names
 from aceformer.market.timeframe import period_end, timeframe_name
 from aceformer.model.model import Model, shipped
 from aceformer.notices import Notice
-from aceformer.progress import Progress
 from aceformer.rl.learned import KIND, LearnedPolicy
 from aceformer.storage.container import is_ours
 from aceformer.workflows.request import Request
@@ -69,12 +70,17 @@ def run(request: Request, path: Path | None) -> Inspected:
         return shipped()
     if path.suffix.lower() == ".safetensors" or (path.is_file() and is_ours(path)):
         return LearnedPolicy.load(path) if is_ours(path, KIND) else Model.load(path)
+    options, fetcher = request.config[ReadOptions], request.fetcher()
+    if ticker := ticker_of(path):
+        fetched = fetcher.fetch(ticker, options, earnings=options.events is None)
+        return survey(fetcher.table(fetched, options), fetched)
+    options, context = fetcher.context(options, lambda own: [read_bars(path, own)])
     with request.console.stage("Reading") as progress:
-        return survey(path, request.config[ReadOptions], progress)
+        return survey(PriceTable(path, options, context=context, progress=progress))
 
 
-def survey(path: Path, options: ReadOptions, progress: Progress | None = None) -> Survey:
-    table = PriceTable(path, options, progress=progress)
+def survey(table: PriceTable, fetched: Fetched | None = None) -> Survey:
+    path, options = table.path, table.options
     with naming(path):
         try:
             symbol, reading = table.one(trimmed=bool(options.symbols))
@@ -84,7 +90,11 @@ def survey(path: Path, options: ReadOptions, progress: Progress | None = None) -
                 f"it holds several instruments. Pick one with --symbol. Its {len(symbols):,} symbols are "
                 f"{listing(symbols, len(symbols))}."
             ) from error
-        bars = table.bars(reading, path.name, symbol) if reading.length or options.context else None
+        if fetched:
+            closed = fetched.bars(table)
+            bars: Bars | None = replace(closed.reopened(), unfinished=closed.unfinished)
+        else:
+            bars = table.bars(reading, path.name, symbol) if reading.length or options.context else None
     parser, builder = reading.parser, reading.builder
     zone = "UTC" if parser.utc else None
     names = parser.columns.names

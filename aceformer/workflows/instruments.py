@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from aceformer.config.tickers import Ticker, ticker_of
 from aceformer.errors import AceformerError, listed
 from aceformer.market.bars import Age, Bars
 from aceformer.market.read.columns import known_roles
@@ -65,9 +66,9 @@ def reading_notices(instruments: Mapping[str, Bars]) -> list[Notice]:
 
 
 def name_data(data: Any) -> dict[str, Any]:
-    """Files or DataFrames by their symbols, from one of them, a list of files or a mapping."""
+    """Files, tickers or DataFrames by their symbols, from one of them, a list or a mapping."""
     if isinstance(data, Mapping):
-        return {str(symbol): source for symbol, source in data.items()}
+        return {str(symbol): ticker_of(source) or source for symbol, source in data.items()}
     if isinstance(data, pd.Series) and str(data.name).isupper() and not known_roles([str(data.name)]):
         return {str(data.name): data}  # a ticker, as a column of yfinance's closes has it
     if not isinstance(data, Path | str | Sequence):
@@ -75,7 +76,16 @@ def name_data(data: Any) -> dict[str, Any]:
     files = [data] if isinstance(data, Path | str) else data
     if not all(isinstance(file, Path | str) for file in files):
         raise AceformerError('A list must hold files. Give DataFrames by name: {"EURUSD": frame, ...}.')
-    return name_files([Path(file) for file in files])
+    sources = [ticker_of(file) or Path(file) for file in files]
+    tickers = [source for source in sources if isinstance(source, Ticker)]
+    if twice := [ticker for ticker, count in Counter(tickers).items() if count > 1]:
+        raise AceformerError(f"{twice[0]} is given twice. Name each once.")
+    names: dict[Path | Ticker, str] = {
+        file: name for name, file in name_files([source for source in sources if isinstance(source, Path)]).items()
+    }
+    counts = Counter([*names.values(), *(ticker.symbol for ticker in tickers)])
+    names |= {ticker: str(ticker) if counts[ticker.symbol] > 1 else ticker.symbol for ticker in tickers}
+    return {names[source]: source for source in sources}
 
 
 def name_files(files: Sequence[Path]) -> dict[str, Path]:

@@ -4,7 +4,6 @@ import re
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,24 +12,28 @@ import pandas as pd
 
 from aceformer.arguments import check_arguments
 from aceformer.compute.device import Device, open_device
-from aceformer.config.commands import ModelChoice, RunOptions
+from aceformer.config.commands import COMMANDS, Holdout, ModelChoice, RunOptions
 from aceformer.config.reading import ReadOptions
 from aceformer.config.run import RunConfig
+from aceformer.config.tickers import Ticker, suggested
 from aceformer.config.trading import Costs, Policy
 from aceformer.errors import AceformerError
+from aceformer.feeds.feed import EARNINGS, Fetched
 from aceformer.market.bars import Bars
-from aceformer.market.instrument import pair_of
+from aceformer.market.calendars import NO_NEWS
+from aceformer.market.instrument import Instrument, pair_of
 from aceformer.market.read.bars import read_symbols, symbols_from_frame
 from aceformer.model.model import Model
 from aceformer.notices import Code, Notice
 from aceformer.trading.signals import check_signals, load_strategy
 from aceformer.trading.terms import Terms
 from aceformer.workflows.console import Console
+from aceformer.workflows.fetching import Fetcher, on_brokers_account, stated_costs
 from aceformer.workflows.instruments import Instruments, name_data, read_instruments
-from aceformer.workflows.models import Models, read_for
+from aceformer.workflows.models import Models, options_for, read_for
 from aceformer.workflows.outputs import Inputs, input_files
 
-# Bars or ticks, with the time as the index or a column; closes by their times; or a file.
+# Bars or ticks, with the time as the index or a column; closes by their times; a file; or a name, as yahoo:AAPL.
 Data: TypeAlias = pd.DataFrame | pd.Series | Path | str
 ManyData: TypeAlias = Data | Sequence[Path | str] | Mapping[str, Data]
 
@@ -39,8 +42,9 @@ ManyData: TypeAlias = Data | Sequence[Path | str] | Mapping[str, Data]
 class Request:
     """One call of a command, from Python or from the command line."""
 
+    command: str
     config: RunConfig
-    sources: Mapping[str, Data]  # by symbol
+    sources: Mapping[str, Data | Ticker]  # by symbol
     context: Mapping[str, pd.DataFrame] | None  # other instruments by name, beside DataFrames
     console: Console
 
@@ -67,7 +71,7 @@ class Request:
             context, options["context"] = None, context
         groups = [each for each in (costs, policy, reading) if each is not None]
         settled = settled or RunConfig.called(command, options, groups, config)
-        request = cls(settled, sources, context, console or Console())
+        request = cls(command, settled, sources, context, console or Console())
         if left_out := settled.file.left_out:
             request.console.warn([Notice(Code.OPTIONS_LEFT_OUT, config=settled.file.name, options=list(left_out))])
         return request
@@ -81,7 +85,7 @@ class Request:
         return None if self.run.out is None else Path(self.run.out)
 
     @property
-    def rates(self) -> dict[str, Data]:
+    def rates(self) -> dict[str, Data | Ticker]:
         """The data that serve as exchange rates alone."""
         return name_data(self.run.rates)
 
@@ -151,34 +155,91 @@ class Request:
         columns: dict[str, Any] = {name: getattr(policy, name) for name in names}
         return replace(reading, **columns if isinstance(policy.signal, str) else dict.fromkeys(names))
 
-    def terms(self, symbols: Mapping[str, str]) -> Terms:
-        """`symbols` maps each symbol to the name of its bars."""
-        each = {symbol: self._own(symbol, name) for symbol, name in symbols.items()}
-        terms = replace(_terms(self.config), symbols={symbol: _terms(own) for symbol, own in each.items() if own.table})
+    def terms(self, symbols: Mapping[str, str], fetched: Mapping[str, Fetched] | None = None) -> Terms:
+        """`symbols` maps each symbol to the name of its bars. Options beat what the sources of `fetched` ones state."""
+        each, fetched = {symbol: self._own(symbol, name) for symbol, name in symbols.items()}, fetched or {}
+        stated = {symbol: own.instrument for symbol, own in fetched.items()}
+        own_terms = {symbol: _terms(own, stated) for symbol, own in each.items() if own.table}
+        for symbol, own in fetched.items():
+            if costs := stated_costs(own, each[symbol].values(Costs)):
+                own_terms[symbol] = _terms(replace(each[symbol], usual=costs), stated)
+        terms = replace(_terms(self.config, stated), symbols=own_terms)
+        if self._trades:
+            terms = on_brokers_account(terms, fetched)
         if hasattr(terms.policy.learned, "terms_for"):  # until it is loaded, it is a file's name
-            return terms.policy.learned.terms_for(terms, symbols, bool(self.rates))
+            return terms.policy.learned.terms_for(terms, symbols, bool(self.rates or fetched))
         return terms
+
+    def fetcher(self) -> Fetcher:
+        """For the data that are given by name. It fetches far enough back for the run's period."""
+        start, end = self.run.start, self.run.end or self.config.values(Holdout).get("until")
+        if (start is None and end is None) or not any(isinstance(each, Ticker) for each in self.sources.values()):
+            return Fetcher(self.console)
+        from aceformer.workflows.periods import parse_time  # `risk` does without it
+
+        flags = ("--from", start), ("--to" if self.run.end else "--until", end)
+        return Fetcher(self.console, *(None if time is None else parse_time(time, flag, True) for flag, time in flags))
 
     def read(self, model: Model | None = None) -> Instruments:
         """Each instrument's closed bars, with its own reading options and those that the `model` remembers."""
-        bars = read_instruments(self.sources, partial(self._read_source, model))
+        fetcher, answers = self.fetcher(), {}
+
+        def read(name: str, source: Data | Ticker) -> dict[str, Bars]:
+            if not isinstance(source, Ticker):
+                return self._read_source(model, name, source, fetcher)
+            answers[name], bars = self._read_ticker(model, name, source, fetcher)
+            return {name: bars}
+
+        bars = read_instruments(self.sources, read)
         if isinstance(signal := self.config[Policy].signal, str):
             for own in bars.values():
                 check_signals(own, signal)
-        pairs, reading = {}, self.config[ReadOptions]
-        if self.rates:
-            plain = ReadOptions(
-                point=1, date_format=reading.date_format, decimal=reading.decimal, timeframe=reading.timeframe
-            )
-            pairs = read_instruments(self.rates, lambda _, pair: self._read_symbols(pair, plain))
-        terms, notices = self.terms({symbol: own.name for symbol, own in bars.items()}), []
-        if self.config.file.symbols and (lacking := [symbol for symbol in bars if symbol not in terms.symbols]):
+        fetched = {key: own for name, own in answers.items() for key in (name, f"{name}/{name}") if key in bars}
+        names, pairs = {symbol: own.name for symbol, own in bars.items()}, self._read_rates(bars, fetcher)
+        terms, notices = self.terms(names, fetched), []
+        if fetched and self._trades:
+            terms, pairs = fetcher.with_rates(fetched, bars, terms, pairs)
+        if self.config.file.symbols and (lacking := [key for key in bars if not self._own(key, names[key]).table]):
             notices.append(Notice(Code.NO_SYMBOL_TABLE, config=self.config.file.name, symbols=lacking))
         return Instruments(bars, terms, pairs, tuple(notices))
 
-    def _read_source(self, model: Model | None, name: str, source: Data) -> dict[str, Bars]:
+    @property
+    def _trades(self) -> bool:
+        return "rates" in COMMANDS[self.command].options
+
+    def _read_rates(self, traded: Mapping[str, Bars], fetcher: Fetcher) -> dict[str, Bars]:
+        reading = self.config[ReadOptions]
+        plain = ReadOptions(
+            point=1, date_format=reading.date_format, decimal=reading.decimal, timeframe=reading.timeframe
+        )
+
+        def read(name: str, pair: Data | Ticker) -> dict[str, Bars]:
+            return {name: fetcher.rate(pair, traded)} if isinstance(pair, Ticker) else self._read_symbols(pair, plain)
+
+        return read_instruments(self.rates, read) if self.rates else {}
+
+    def _read_ticker(self, model: Model | None, name: str, ticker: Ticker, fetcher: Fetcher) -> tuple[Fetched, Bars]:
+        """A model of one instrument sets the time frame, and takes earnings dates if they are all its news."""
+        options, profile = self.reading_of(name, ticker.symbol), model.profile if model else None
+        if model:
+            options = options_for(model, options)
+            options = replace(options, timeframe=options.timeframe or (model.timeframe if profile else None))
+        news = profile.news if profile else None
+        knows_earnings = news is not None and set(news.names) <= {EARNINGS}
+        shown = self.command == "risk" and news is None  # it tells the next news, whatever the model knows
+        fetched = fetcher.fetch(ticker, options, options.events is None and (not profile or knows_earnings or shown))
+        bars = fetcher.bars(fetched, options, self.context)
+        return fetched, replace(bars, events=NO_NEWS) if knows_earnings and bars.events is None else bars
+
+    def _read_source(self, model: Model | None, name: str, source: Data, fetcher: Fetcher) -> dict[str, Bars]:
+        if self.context and isinstance(source, Path | str):
+            raise AceformerError("`context` goes with a DataFrame. With a file, give `context` as a list of files.")
+
+        def read_with(options: ReadOptions) -> dict[str, Bars]:
+            options, context = fetcher.context(options, lambda own: self._read_symbols(source, own, name).values())
+            return self._read_symbols(source, options, name, {**(self.context or {}), **context})
+
         def read(options: ReadOptions) -> dict[str, Bars]:
-            read_with = partial(self._read_symbols, source, name=name, context=self.context)
             return read_for(model, read_with, options) if model else read_with(options)
 
         found = read(usual := self.reading_of(name))
@@ -200,10 +261,10 @@ class Request:
             raise AceformerError(
                 f"The data must be a DataFrame, a Series or a file's path, not a {type(source).__name__}."
             )
-        if context:
-            raise AceformerError("`context` goes with a DataFrame. With a file, give `context` as a list of files.")
+        if meant := suggested(source):
+            raise AceformerError(f"{source}: there is no such file. Check the path. For prices by name, write {meant}.")
         with self.console.stage(f"Reading {Path(source).name}" if len(self.sources) > 1 else "Reading") as progress:
-            return read_symbols(source, options, progress, name)
+            return read_symbols(source, options, progress, name, context)
 
     def _own(self, *names: str) -> RunConfig:
         """With the table of the longest name that serves one of these."""
@@ -217,9 +278,9 @@ def serves(table: str, name: str) -> bool:
     return rest is not None and (not rest[1] or (pair_of(table) is not None and pair_of(table) == pair_of(name)))
 
 
-def _terms(config: RunConfig) -> Terms:
+def _terms(config: RunConfig, stated: Mapping[str, Instrument]) -> Terms:
     costs, reading = config[Costs], config[ReadOptions]
-    return Terms(replace(costs, point=costs.point or reading.point), config[Policy], reading.clock)
+    return Terms(replace(costs, point=costs.point or reading.point), config[Policy], reading.clock, stated=stated)
 
 
 def _differ(own: ReadOptions, usual: ReadOptions) -> bool:

@@ -132,7 +132,7 @@ def test_news_in_a_weekend_falls_to_mondays_first_bar(freq):
 def test_a_calendar_without_earlier_news_goes_unused(without):
     result = aceformer.test(BARS, pretrained=True, reading=ReadOptions(events=NEWS[NEWS["time"] > BARS.index[FIRST]]))
     assert result.summary["inputs"] == [{"name": "--events", "used": False}]
-    assert any("--events went unused" in warning for warning in result.summary["warnings"])
+    assert any("news dates went unused" in warning for warning in result.summary["warnings"])
     np.testing.assert_allclose(prices(result.forecasts), prices(without.forecasts), rtol=1e-8)
 
 
@@ -140,14 +140,14 @@ def test_a_calendar_without_earlier_news_goes_unused(without):
 def test_a_run_past_the_calendars_end_is_warned_of(function):
     more = {"test": {}, "study_online": {"learning_rate": 0}, "walk_forward": {"folds": 1}}[function]
     result = getattr(aceformer, function)(BARS[-400:], pretrained=True, start=BARS.index[-60], reading=SHORT, **more)
-    assert sum("calendar of --events ends" in warning for warning in result.summary["warnings"]) == 1
+    assert sum("calendar of news ends" in warning for warning in result.summary["warnings"]) == 1
 
 
 def test_predict_and_a_stream_warn_once_the_horizon_passes_the_calendars_end(recwarn):
     def warned():
         said = [str(each.message) for each in recwarn]
         recwarn.clear()
-        return sum("calendar of --events ends" in text for text in said)
+        return sum("calendar of news ends" in text for text in said)
 
     frame = BARS[-400:]
     last = frame.index.searchsorted(SHORT.events["time"].max(), "right") - 1  # the bar with the last event
@@ -173,7 +173,7 @@ def test_a_followed_run_warns_while_it_runs_and_its_report_says_what_each_input_
     line = "study-online bars.csv --pretrained --follow --learning-rate 0 --events news.csv --feature luck --out out"
 
     def acts():
-        assert "calendar of --events ends" in capsys.readouterr().err
+        assert "calendar of news ends" in capsys.readouterr().err
         yield
 
     with terminal(monkeypatch, acts()):
@@ -191,5 +191,5 @@ def test_a_calendar_that_ends_over_the_weekend_does_not_cover_monday():
     saturday = frame.index[-1] + pd.Timedelta(hours=10)
     assert saturday.day_name() == "Saturday"
     events = calendar(pd.date_range(end=saturday, periods=40, freq="19h"))
-    with pytest.warns(UserWarning, match="calendar of --events ends"):
+    with pytest.warns(UserWarning, match="calendar of news ends"):
         aceformer.predict(frame, pretrained=True, reading=ReadOptions(events=events))

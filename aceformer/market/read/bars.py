@@ -67,13 +67,17 @@ def bars_from_frame(frame: pd.DataFrame, options: ReadOptions = DEFAULTS, contex
 
 
 def read_symbols(
-    path: Path | str, options: ReadOptions = DEFAULTS, progress: Progress | None = None, called: str | None = None
+    path: Path | str,
+    options: ReadOptions = DEFAULTS,
+    progress: Progress | None = None,
+    called: str | None = None,
+    context: Frames | None = None,
 ) -> dict[str, Bars]:
     """Every picked symbol of a long table, or else all of them.
 
     A file without symbols goes by its stem. Its rows in a calendar are those of what the user `called` it.
     """
-    return _symbols(PriceTable(Path(path), options, progress=progress), called)
+    return _symbols(PriceTable(Path(path), options, context=context, progress=progress), called)
 
 
 def symbols_from_frame(

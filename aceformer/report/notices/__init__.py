@@ -39,6 +39,7 @@ UNDOING = (  # what can undo a result, and so stands before it: the gravest firs
     Code.ROLLOVER_PROFIT,
     Code.RECKLESS_SHARE,
     Code.OTHER_PRICES,
+    Code.TERMINAL_BARS_BEHIND,
     Code.DEALS_CLOCK_WRONG,
     Code.POLICY_FAILED,
     Code.POLICY_FAILED_FOLDS,

@@ -17,13 +17,13 @@ SENTENCES: dict[Code, str | Callable[..., str]] = {
         f"{config} has no [symbols] table for {listed(symbols)}, so its top options apply."
     ),
     Code.EVENTS_UNUSED: (
-        "--events went unused: fewer than {fewest} of them fall among the earlier bars, from which their effects are "
-        "learnt. Give a calendar that reaches further back."
+        "The news dates went unused: fewer than {fewest} of them fall among the earlier bars, from which their effects "
+        "are learnt. Give bars, and --events, that reach further back."
     ),
     Code.INPUT_UNUSED: "The input {name!r} went unused: it did not improve the forecasts of the earlier bars.",
     Code.CALENDAR_ENDS: (
-        "The calendar of --events ends at {end}, before the horizon does. After that, the range allows only for the "
-        "usual news. Give a newer calendar."
+        "The calendar of news ends at {end}, before the horizon does. After that, the range allows only for the "
+        "usual news. Give a newer one with --events."
     ),
     Code.OTHER_PRICES: lambda name, now, then: (
         f"{name} closes at {now['close']:g} on {now['time']}, and the model's training data at {then['close']:g} on "

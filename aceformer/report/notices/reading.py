@@ -105,6 +105,13 @@ SENTENCES: dict[Code, str | Callable[..., str]] = {
         "delete those rows. If it was a split, export adjusted prices, or add a column Stock Splits with {factor:g} "
         "on that row. Otherwise wait until {rows} rows stand at the new level."
     ),
+    # Prices by name
+    Code.NO_EARNINGS_DATE: (
+        "Yahoo gave no date for the next earnings, so the range does not allow for them. Give the dates with --events."
+    ),
+    Code.TERMINAL_BARS_BEHIND: (
+        "The terminal's bars end at {time}, before its newest price. Open the chart there, and try again."
+    ),
     # --context
     Code.OF_CONTEXT: lambda context, notice: f"Context {context}: {_inner(notice)}",
     Code.CONTEXT_CLOCK_UNKNOWN: (

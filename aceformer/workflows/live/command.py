@@ -10,6 +10,7 @@ from aceformer.compute.device import Device
 from aceformer.config.commands import Following
 from aceformer.config.model import Learning
 from aceformer.config.reading import ReadOptions
+from aceformer.config.tickers import Ticker, ticker_of
 from aceformer.errors import AceformerError
 from aceformer.metatrader import codes
 from aceformer.metatrader.advisor import AccountFile, AdvisorAccount, is_complete
@@ -60,6 +61,11 @@ def run(request: Request) -> RunEnd:
     following, learning, files = request.config[Following], request.config[Learning], list(request.sources.values())
     if following.follow and (len(files) > 1 or isinstance(files[0], pd.DataFrame) or not out):
         raise AceformerError("--follow takes one file. Start a run for each, with an --out of its own.")
+    if following.follow and (isinstance(files[0], Ticker) or any(map(ticker_of, request.config[ReadOptions].context))):
+        raise AceformerError(
+            "--follow reads files as they grow, and no prices by name. Run it again with --resume for the newer bars, "
+            "or use `live` for a MetaTrader terminal."
+        )
     if out:
         protect_folder(inputs, out, LIVE_FILES if following.follow else ONLINE_FILES, own=STATE)
     models, device = request.announced_models(sends_orders=bool(following.account)), request.device()
