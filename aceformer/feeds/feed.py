@@ -11,6 +11,7 @@ from aceformer.config.reading import ReadOptions
 from aceformer.config.tickers import Ticker
 from aceformer.errors import AceformerError
 from aceformer.market.bars import Bars, Reason, Unfinished
+from aceformer.market.calendars import EARNINGS
 from aceformer.market.instrument import Instrument
 from aceformer.market.read.bars import Frames, PriceTable
 from aceformer.market.timeframe import DAY, MONTH, YEAR, infer_timeframe, length_name
@@ -19,7 +20,6 @@ from aceformer.progress import Progress
 
 DEPTH, LONGEST = 20_000, 20 * YEAR.value  # of a history: the bars' lengths that it spans, and nanoseconds at most
 LEAD = 2_000  # bars' lengths before a period, for the model to fit itself on
-EARNINGS = "Earnings"  # the name of these events
 NO_NETWORK = "Check the network, and try again."
 TOO_OFTEN = "has had too many requests from here. Wait a few minutes, and try again."
 

@@ -8,6 +8,8 @@ import numpy as np
 from aceformer.market.currencies import currency_of, leading_currency
 from aceformer.notices import Notice
 
+EARNINGS = "Earnings"  # the name of a company's results, where they come with its prices
+
 
 @dataclass(frozen=True)
 class Calendar:

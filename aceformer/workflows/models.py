@@ -14,8 +14,10 @@ from aceformer.errors import AceformerError
 from aceformer.features.scaler import arrays
 from aceformer.features.seasons import expected_ends, fit_pauses
 from aceformer.market.bars import Age, Bars, column_arrays
+from aceformer.market.calendars import EARNINGS
 from aceformer.market.read.bars import NeedsTimeframeError
 from aceformer.market.read.columns import feature_name
+from aceformer.market.timeframe import DAY
 from aceformer.model import head
 from aceformer.model.model import Model, with_horizon
 from aceformer.model.model import pretrained as pretrained_model
@@ -25,6 +27,7 @@ from aceformer.notices import Code, Notice
 from aceformer.workflows.outputs import model_file
 
 SETTLING_BARS = 500  # by then the slowest running average has nine tenths of its weight
+BETWEEN_EARNINGS = 60 * DAY  # at least, so a calendar of them is complete for so long after its last
 OTHER_PRICE = 3  # a factor on the last training close that suggests another instrument, even at another time
 
 Read = TypeVar("Read")
@@ -124,6 +127,8 @@ class CalendarEnd:
 
     def __init__(self, bars: Bars, horizon: int) -> None:
         self.end = int(bars.events.due.max()) if bars.events and len(bars.events.times) else None
+        if self.end and bars.events and (bars.events.names == EARNINGS).all():
+            self.end += BETWEEN_EARNINGS
         self.timeframe, self.horizon = bars.timeframe.value, horizon
         self.pauses = fit_pauses(arrays(bars, ())[0], self.timeframe)
 

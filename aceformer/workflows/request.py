@@ -18,9 +18,9 @@ from aceformer.config.run import RunConfig
 from aceformer.config.tickers import Ticker, suggested
 from aceformer.config.trading import Costs, Policy
 from aceformer.errors import AceformerError
-from aceformer.feeds.feed import EARNINGS, Fetched
+from aceformer.feeds.feed import Fetched
 from aceformer.market.bars import Bars
-from aceformer.market.calendars import NO_NEWS
+from aceformer.market.calendars import EARNINGS, NO_NEWS
 from aceformer.market.instrument import Instrument, pair_of
 from aceformer.market.read.bars import read_symbols, symbols_from_frame
 from aceformer.model.model import Model

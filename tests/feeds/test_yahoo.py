@@ -143,7 +143,9 @@ def test_each_kind_is_sized_in_its_own_units_and_money(services, apple, device, 
         "GBPUSD=X": Listing.pair(LAST, 1.3, "USD"),
     }
     assert run(["risk", "yahoo:AAPL", "yahoo:GC=F", "yahoo:GOLD", "yahoo:VOD.L", "--json"]) == 0
-    rows = {row["symbol"]: row for row in json.loads(capsys.readouterr().out) if row["side"] == "long"}
+    out, err = capsys.readouterr()
+    rows = {row["symbol"]: row for row in json.loads(out) if row["side"] == "long"}
+    assert "calendar" not in err  # it ends with tomorrow's earnings, and lacks nothing
     pound = services.listings["GBPUSD=X"].rows[: services.now]["close"].iloc[-2]  # today's is still forming
     worth = {"AAPL": (1, "shares"), "GC=F": (100, "lots of 100 oz"), "GOLD": (1, "shares")}
     for symbol, (dollars, unit) in (worth | {"VOD.L": (pound / 100, "shares")}).items():
