@@ -7,7 +7,8 @@ import numpy as np
 from aceformer.features.averages import RunningAverages
 from aceformer.market.bars import Bars
 from aceformer.market.holidays import TradingDays, trading_days_of
-from aceformer.market.timeframe import DAY, MONTH, WEEK, period_end
+from aceformer.market.hours import Hours
+from aceformer.market.timeframe import DAY, HOUR, MONTH, WEEK, period_end
 
 SLOTS_A_DAY = 48
 SLOTS = 7 * SLOTS_A_DAY
@@ -96,10 +97,18 @@ def expected_ends(
     return np.stack(ends, axis=1)
 
 
-def next_times(bars: Bars, steps: int) -> np.ndarray:
-    """[steps]: when the bars after the last should open, by the earlier nights and weekends, and by known holidays."""
+def coming_ends(bars: Bars, steps: int) -> np.ndarray:
+    """[1 + steps]: when the last bar and the next close, by the earlier nights and weekends, and by known holidays."""
     times, length = bars.table.index.to_numpy("M8[ns]").view(np.int64), bars.timeframe.value
-    ends = expected_ends(times[-1:], length, fit_pauses(times, length), steps, trading_days_of(bars))[0]
+    if length <= HOUR:  # in UTC, daylight saving moves an exchange's hours, and only today's count
+        hours = Hours.of(times, length)
+        times = times + hours.shifts[-1] - hours.shifts[hours.last(times)]
+    return expected_ends(times[-1:], length, fit_pauses(times, length), steps, trading_days_of(bars))[0]
+
+
+def next_times(bars: Bars, steps: int) -> np.ndarray:
+    """[steps]: when the bars after the last should open."""
+    ends, length = coming_ends(bars, steps), bars.timeframe.value
     return ends[:-1] if length == MONTH else ends[1:] - length
 
 

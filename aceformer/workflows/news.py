@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from aceformer.features.seasons import expected_ends, fit_pauses
+from aceformer.features.seasons import coming_ends
 from aceformer.market.bars import Bars
 from aceformer.market.calendars import news_of
-from aceformer.market.holidays import trading_days_of
 from aceformer.market.instrument import pair_of
 from aceformer.market.timeframe import period_end
 from aceformer.trading.currencies import opening_times
@@ -20,9 +19,7 @@ class NextNews(NamedTuple):
 
 
 def horizon_end(bars: Bars, horizon: int) -> pd.Timestamp:
-    times, length = opening_times(bars), bars.timeframe.value
-    ends = expected_ends(times[-1:], length, fit_pauses(times, length), horizon, trading_days_of(bars))
-    return pd.Timestamp(ends[0, -1])
+    return pd.Timestamp(coming_ends(bars, horizon)[-1])
 
 
 def next_news(symbol: str, bars: Bars, until: pd.Timestamp) -> NextNews | None:
