@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from aceformer.features.sessions import USUAL_EDGE
 from aceformer.model.forecasts import BETWEEN_CLOSES
-from aceformer.model.head import CHAINS, LARGEST_RETURN, LEAN, USUAL, uncrossed
-from aceformer.model.tails import GRADES
+from aceformer.model.head import CHAINS, LARGEST_RETURN, LEAN, uncrossed
 
-GAP = np.array(USUAL["close"])[:, None]  # a gap's quantiles from the median outwards, in its mean size
+# A gap's quantiles from the median outwards, in its mean size. Most gaps are small, more so than most bars.
+GAP = np.array([0.0, 0.55, 1.38, USUAL_EDGE, 3.7])[:, None]
+GRADES = np.array([0.0, 0.0, 0.3, 1.0, 1.0])[:, None]  # of a tail's stretch, at each of them
 # How far each quantile of a Brownian path's extreme lies beyond that of its end, in the end's deviation.
 REACH = np.array([0.674, 0.476, 0.363, 0.315, 0.249])[:, None]
 # The share of a drift that each of those quantiles follows, on the drift's side. The farthest are reached near the end.

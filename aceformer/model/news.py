@@ -22,6 +22,7 @@ POWERS, POWER_RIDGE = np.linspace(0, 3, 61), 2.0  # that are tried for `News.gap
 # A share reacts to its results in one gap, which moves its close by more than its range suggests.
 GAPPING, GAP_VARIANCE = 0.3, 1.4  # gaps so large against the moves mark a share; the factor on the news' variance
 STEADINESS, USUAL_LEVEL = 0.5, 0.2  # how far that reaction ignores a calm or a storm; the mean of `base_level`
+LINGERING, LINGERS = 0.06, 10 * DAY  # after its two bars, this share of a reaction stays for so long
 
 
 @dataclass(frozen=True)
@@ -102,11 +103,15 @@ class NewsSchedule:
 
         The bars' `state` [times, STATE] tells whether the news will come as a gap between daily bars.
         """
-        factors = np.exp(2 * self._effects(_edges(self.scaler, times, horizon, self.days)))
+        edges = _edges(self.scaler, times, horizon, self.days)
+        factors = np.exp(2 * self._effects(edges))
         if state is not None and self.scaler.timeframe == DAY:
             gaps, level = state[:, STATE.rows(["gaps", "base_level"])].T.astype(np.float64)
-            more = (np.log(GAP_VARIANCE) - 2 * STEADINESS * (level - USUAL_LEVEL)) * np.minimum(gaps / GAPPING, 1)
-            factors += np.maximum(factors - 1, 0) * np.expm1(more)[:, None]
+            gapping = np.minimum(gaps / GAPPING, 1)[:, None]
+            more = np.log(GAP_VARIANCE) - 2 * STEADINESS * (level[:, None] - USUAL_LEVEL)
+            factors += np.maximum(factors - 1, 0) * np.expm1(more * gapping)
+            older, newer = self.totals[:, self.times.searchsorted([edges[:, :-2] - LINGERS, edges[:, :-2]])].sum(axis=0)
+            factors *= np.exp(2 * LINGERING * gapping * (newer - older).clip(0, LARGEST))
         variances = self.scaler.outlook[week_slots(times), 0, :horizon].astype(np.float64)
         return np.log((variances * factors).cumsum(axis=1) / variances.cumsum(axis=1)) / 2
 

@@ -12,7 +12,7 @@ from aceformer.config.model import Settings
 from aceformer.features import windows
 from aceformer.features.channels import PAST
 from aceformer.features.scaler import Scaler
-from aceformer.features.sessions import Sessions
+from aceformer.features.sessions import USUAL_EDGE, Sessions
 from aceformer.features.stream import BarFeatures, FeatureStream, bar_sizes, series_width
 from aceformer.model import head
 from aceformer.model.encoder import Encoder
@@ -223,9 +223,9 @@ class Sampler:
         return self.returns(output, features, origins)
 
     def gap_shares(self, features: BarFeatures, origins: np.ndarray) -> np.ndarray:
-        horizon, usual = self.settings.shape.horizon, head.USUAL["close"][3]
+        horizon = self.settings.shape.horizon
         alone = self.with_pauses(np.zeros((len(origins), horizon, 1 + len(head.LEVEL))), features, origins)
-        gaps = (alone[..., len(BAND)] - alone[..., 1]) / (2 * usual)  # their mean size, from their 90% band
+        gaps = (alone[..., len(BAND)] - alone[..., 1]) / (2 * USUAL_EDGE)  # their mean size, from their 90% band
         if not gaps.any():
             return gaps
         bars = np.exp(self.log_scale(features, origins, share=0)) * windows.units(features, origins, horizon)

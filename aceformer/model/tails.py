@@ -29,7 +29,7 @@ LEAST_SCATTER = 0.08**2  # added to the samples' own, since a few of them can ag
 BLUR = 1.5  # a scale whose log errs with variance v puts the 5% quantile of the outcomes in it BLUR × v further out
 # For each tail: a difference counts by half when its square is so many times its variance. Stops must hold their odds,
 # whereas to follow chance would only blunt the band.
-CAUTION = np.array([2.5, 2.5, 1.0, 1.0])
+CAUTION = np.array([4.0, 4.0, 1.0, 1.0])
 SHARED = 0.7  # of the closes' correction, between their two tails: a lopsided past is mostly a drift that will not last
 GRADES = np.array([0.0, 0.3, 0.8, 1.0, 1.0])[:, None]  # of the correction, at each level from the median outwards
 

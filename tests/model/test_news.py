@@ -10,6 +10,7 @@ import pytest
 import aceformer
 from aceformer.config.model import Architecture
 from aceformer.config.reading import ReadOptions
+from aceformer.features.channels import STATE
 from aceformer.market.read.bars import bars_from_frame
 from aceformer.model.forecaster import Forecaster
 from aceformer.model.model import pretrained
@@ -41,6 +42,16 @@ def test_results_after_the_close_widen_the_next_days_bar_and_not_their_own():
     schedule, evenings = profile.news.schedule(bars.events, profile.scaler), np.flatnonzero(DAYS.isin(EVENINGS))
     next_bar = np.exp(schedule.log_scale(DAYS.as_unit("ns").asi8, 1)[:, 0])
     assert next_bar[evenings].min() > 3 and next_bar[evenings - 1].max() <= 1
+
+
+@pytest.mark.parametrize(("gaps", "least", "most"), [(0, 1, 1), (0.5, 1.05, 1.15)], ids=["currency", "share"])
+def test_a_share_stays_livelier_for_ten_days_after_its_results(gaps, least, most):
+    bars = bars_from_frame(share(), ReadOptions(events=results()))
+    profile, state = Profile.fit(bars, len(bars), Architecture())[0], np.zeros((3, len(STATE)))
+    state[:, STATE["gaps"]] = gaps
+    times = DAYS.as_unit("ns").asi8[DAYS.get_loc(EVENINGS[5]) + np.array([3, 12, 15])]
+    soon, later, last = profile.news.schedule(bars.events, profile.scaler).log_scale(times, 1, state)[:, 0]
+    assert least <= round(np.exp(soon - last), 6) <= most and later == pytest.approx(last)
 
 
 def test_a_stored_fit_that_counted_results_on_their_own_day_goes_on_so():
