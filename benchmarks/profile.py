@@ -21,11 +21,11 @@ from benchmarks.workload import TRAINING_CASES, Workload, training
 
 CEILING_SOURCE = """
 kernel void multiply_add(global vector *out, float factor) {
-    vector sums[16];
-    for (int i = 0; i < 16; i++) sums[i] = out[i];
+    vector sums[12];  // with the factor, they fit AVX2's 16 registers
+    for (int i = 0; i < 12; i++) sums[i] = out[i];
     for (int round = 0; round < 8192; round++)
-        _Pragma("unroll") for (int i = 0; i < 16; i++) sums[i] = sums[i] * factor + factor;
-    for (int i = 1; i < 16; i++) sums[0] += sums[i];
+        _Pragma("unroll") for (int i = 0; i < 12; i++) sums[i] = sums[i] * factor + factor;
+    for (int i = 1; i < 12; i++) sums[0] += sums[i];
     out[16 + get_global_id(0)] = sums[0];
 }"""
 SWEEPS = 41
@@ -44,7 +44,7 @@ def ceiling(engine: OpenCLEngine, queue: cl.CommandQueue) -> float:
     vector = f"typedef float{lanes if lanes > 1 else ''} vector;"
     program = cl.Program(runtime.context, vector + CEILING_SOURCE).build("-w", cache_dir=False)
     launch = Launch(program, "multiply_add", items, tuning.small_group, runtime.buffer(4 * lanes * (16 + items)), 0.5)
-    return 2 * 16 * 8192 * lanes * items / milliseconds(partial(launch, queue))
+    return 2 * 12 * 8192 * lanes * items / milliseconds(partial(launch, queue))
 
 
 def instruction_times(player: Player, batch: int, queue: cl.CommandQueue) -> np.ndarray:

@@ -1,4 +1,4 @@
-// Attention: plain, probabilistic (`selected`), relative (`key_bias`) and over a long history (`visible`, k = v).
+// Attention on a GPU: plain, probabilistic (`selected`), relative (`key_bias`) and over a history (`visible`, k = v).
 //
 // No matrix of scores is stored. The forward pass saves each query's log-sum-exp (`lse` [heads, queries], base 2),
 // and the backward pass rebuilds the probabilities from it, twice: once with a worker for each query, and once with
@@ -18,7 +18,7 @@ typedef struct {
 
 INLINE int query_count(Attention a) { return a.selected.rows ? a.selected.length : a.q.length; }
 
-// q·k + bias, for a vector of queries that have `seen` so many keys.
+// q·k + bias, for a query that has `seen` so many keys.
 INLINE vec score_of(Attention a, const vec *query, vec seen, int kv_head, Position key, const int d) {
     vec score = a.key_bias.rows ? item(a.key_bias, kv_head, key) : -0.0f;
     UNROLL for (int c = 0; c < d; c++) score += query[c] * item(a.k, kv_head * d + c, key);
@@ -33,11 +33,10 @@ OPERATION attend(Team *team, In q, In k, In v, In selected, In key_bias, In visi
     float log_scale = scale * M_LOG2E_F;
     FOR_EACH(team, unit, parts * kv_heads, first, group * query_count(a), LANES) {
         int part = unit / kv_heads, kv_head = unit % kv_heads, end = min((part + 1) * span, a.k.length);
-        Queries queries;
-        find_queries(&queries, a.selected, a.q.stride, d, query_count(a), group, kv_head, first);
+        Query own = find_query(a.selected, a.q.stride, d, query_count(a), group, kv_head, first);
         vec query[MAX_HEAD_SIZE], sum[MAX_HEAD_SIZE], largest = UNSEEN / 2, total = 0;
-        vec seen = a.visible.rows ? FETCH(queries, position, a.visible, 0) : 0;
-        UNROLL for (int c = 0; c < d; c++) query[c] = FETCH(queries, block, a.q, c), sum[c] = 0;
+        vec seen = a.visible.rows ? FETCH(own, position, a.visible, 0) : 0;
+        UNROLL for (int c = 0; c < d; c++) query[c] = FETCH(own, block, a.q, c), sum[c] = 0;
         FOR_POSITIONS(key, part * span, end, true, {
             vec score = score_of(a, query, seen, kv_head, key, d);
             largest = AT_LEAST(score, largest);
@@ -50,8 +49,8 @@ OPERATION attend(Team *team, In q, In k, In v, In selected, In key_bias, In visi
         })
         total = AT_LEAST(total, (vec)1);  // it is less only where the whole part is masked
         vec share = 1 / total;
-        UNROLL for (int c = 0; c < d; c++) PUT(queries, block, y, part * a.q.rows + c, sum[c] * share);
-        if (lse.rows) PUT(queries, row, lse, part * a.heads, log_scale * largest + logarithm2(total));
+        UNROLL for (int c = 0; c < d; c++) PUT(own, block, y, part * a.q.rows + c, sum[c] * share);
+        if (lse.rows) PUT(own, row, lse, part * a.heads, log_scale * largest + logarithm2(total));
     }
 }
 
@@ -59,21 +58,20 @@ OPERATION attend(Team *team, In q, In k, In v, In selected, In key_bias, In visi
 OPERATION merge_parts(Team *team, In parts, In part_lse, In selected, int heads, Out y, Out lse) {
     int d = y.rows / heads, part_count = parts.rows / y.rows, count = selected.rows ? selected.length : y.length;
     FOR_EACH(team, row, y.rows, first, count, LANES) {
-        Queries queries;
-        find_queries(&queries, selected, y.stride, d, count, 1, row / d, first);
+        Query own = find_query(selected, y.stride, d, count, 1, row / d, first);
         vec largest = UNSEEN, total = 0, sum = 0;
         if (part_lse.rows)
             UNROLL_LOADS for (int part = 0; part < part_count; part++) {
-                vec level = FETCH(queries, row, part_lse, part * heads);
+                vec level = FETCH(own, row, part_lse, part * heads);
                 largest = AT_LEAST(level, largest);
             }
         UNROLL_LOADS for (int part = 0; part < part_count; part++) {
-            vec weight = part_lse.rows ? power2(FETCH(queries, row, part_lse, part * heads) - largest) : 1;
+            vec weight = part_lse.rows ? power2(FETCH(own, row, part_lse, part * heads) - largest) : 1;
             total += weight;
-            sum += weight * FETCH(queries, block, parts, part * y.rows + row % d);
+            sum += weight * FETCH(own, block, parts, part * y.rows + row % d);
         }
-        PUT(queries, block, y, row % d, part_lse.rows ? sum / total : sum);
-        if (lse.rows && row % d == 0) PUT(queries, row, lse, 0, largest + logarithm2(total));
+        PUT(own, block, y, row % d, part_lse.rows ? sum / total : sum);
+        if (lse.rows && row % d == 0) PUT(own, row, lse, 0, largest + logarithm2(total));
     }
 }
 
@@ -85,14 +83,13 @@ OPERATION attend_backward_queries(Team *team, In q, In k, In v, In selected, In 
     float log_scale = scale * M_LOG2E_F;
     FOR_EACH(team, unit, parts * kv_heads, first, group * query_count(a), LANES) {
         int part = unit / kv_heads, kv_head = unit % kv_heads, end = min((part + 1) * span, a.k.length);
-        Queries queries;
-        find_queries(&queries, a.selected, a.q.stride, d, query_count(a), group, kv_head, first);
+        Query own = find_query(a.selected, a.q.stride, d, query_count(a), group, kv_head, first);
         vec query[MAX_HEAD_SIZE], gradient[MAX_HEAD_SIZE], sum[MAX_HEAD_SIZE];
-        vec seen = a.visible.rows ? FETCH(queries, position, a.visible, 0) : 0;
-        vec level = FETCH(queries, row, lse, 0), mean = 0;
+        vec seen = a.visible.rows ? FETCH(own, position, a.visible, 0) : 0;
+        vec level = FETCH(own, row, lse, 0), mean = 0;
         UNROLL for (int c = 0; c < d; c++) {
-            query[c] = FETCH(queries, block, a.q, c), gradient[c] = FETCH(queries, block, dy, c), sum[c] = 0;
-            mean += gradient[c] * FETCH(queries, block, y, c);
+            query[c] = FETCH(own, block, a.q, c), gradient[c] = FETCH(own, block, dy, c), sum[c] = 0;
+            mean += gradient[c] * FETCH(own, block, y, c);
         }
         FOR_POSITIONS(key, part * span, end, d <= 8, {
             vec score = score_of(a, query, seen, kv_head, key, d);
@@ -101,31 +98,18 @@ OPERATION attend_backward_queries(Team *team, In q, In k, In v, In selected, In 
             dscore *= power2(log_scale * score - level);
             UNROLL for (int c = 0; c < d; c++) sum[c] += dscore * item(a.k, kv_head * d + c, key);
         })
-        UNROLL for (int c = 0; c < d; c++) PUT(queries, block, dq, part * a.q.rows + c, scale * sum[c]);
-        if (part == 0) PUT(queries, row, delta, 0, mean);
+        UNROLL for (int c = 0; c < d; c++) PUT(own, block, dq, part * a.q.rows + c, scale * sum[c]);
+        if (part == 0) PUT(own, row, delta, 0, mean);
     }
 }
 
-// `dq_lanes` holds a vector of partial sums for each feature of each query that this key/value head serves.
-INLINE void gather_query_gradients(Attention a, int kv_head, int group, int d, float scale, In dq_lanes, Out dq) {
-    for (int head = kv_head * group, from = 0; head < (kv_head + 1) * group; head++)
-        for (int i = 0; i < query_count(a); i++)
-            for (int c = 0, at = a.selected.rows ? AT(a.selected, head, i) : i; c < d; c++, from += WIDE)
-                AT(dq, head * d + c, at) = scale * lane_sum(WIDE_AT(dq_lanes, 0, from));
-}
-
-// dk and dv may be one tensor: a shared context's gradient. A CPU's one worker meets every score here, so with
-// `dq_lanes` it makes dq as well, and the queries' pass need go through no keys.
+// dk and dv may be one tensor: a shared context's gradient.
 OPERATION attend_backward_keys(Team *team, In q, In k, In v, In selected, In key_bias, In visible, int heads,
-                               const int d, float scale, In lse, In delta, In dy, Sum dk, Sum dv, Sum dbias,
-                               Out dq_lanes, Out dq) {
+                               const int d, float scale, In lse, In delta, In dy, Sum dk, Sum dv, Sum dbias) {
     Attention a = {q, k, v, selected, key_bias, visible, heads};
     int kv_heads = a.k.rows / d, group = a.heads / kv_heads;
     float log_scale = scale * M_LOG2E_F;
-    bool makes_dq = !GPU && dq.rows;
     FOR_EACH(team, kv_head, kv_heads, at, a.k.length, LANES) {
-        if (makes_dq && at == 0) fill(team, dq_lanes, 0);
-        global vec *share = &VEC_AT(dq_lanes, 0, 0);
         vec key[MAX_HEAD_SIZE], value[MAX_HEAD_SIZE], key_sum[MAX_HEAD_SIZE], value_sum[MAX_HEAD_SIZE], bias_sum = 0;
         vec bias = a.key_bias.rows ? VEC_AT(a.key_bias, kv_head, at) : -0.0f, place = VEC_LANES + (float)at;
         UNROLL for (int c = 0; c < d; c++) {
@@ -150,12 +134,9 @@ OPERATION attend_backward_keys(Team *team, In q, In k, In v, In selected, In key
                     key_sum[c] += dscore * item(a.q, head * d + c, query);
                     value_sum[c] += weight * item(dy, head * d + c, query);
                 }
-                if (makes_dq)
-                    UNROLL for (int c = 0; c < d; c++) *share++ += place < (float)k.length ? dscore * key[c] : (vec)0;
             })
         UNROLL for (int c = 0; c < d; c++) deposit_vec(dk, kv_head * d + c, at, scale * key_sum[c]);
         UNROLL for (int c = 0; c < d; c++) deposit_vec(dv, kv_head * d + c, at, value_sum[c]);
         if (dbias.rows) deposit_vec(dbias, kv_head, at, scale * bias_sum);
-        if (makes_dq && at + LANES >= k.length) gather_query_gradients(a, kv_head, group, d, scale, dq_lanes, dq);
     }
 }

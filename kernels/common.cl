@@ -15,6 +15,7 @@
 #define JOIN(a, b) JOIN_(a, b)
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("nounroll")
 
 constant int LANE_NUMBERS[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
@@ -155,11 +156,17 @@ APPROXIMATE(quick_tanh, "tanh.approx")
 #if GPU && !REAL_GPU
 #define power2 exp2
 #elif !GPU
-INLINE wide power2(wide x) {
+// In place. Their steps alternate, so that none waits for the one before it.
+INLINE void powers_of_2(wide *x, const int count) {
     const float rounder = 0x1.8p23f + 127;  // adding it leaves round(x), biased as an exponent, in the low bits
-    x = AT_LEAST(x, (wide)-126);
-    wide rounded = x + rounder, f = x - (rounded - rounder);
-    wide y = ((((1.3264727e-3f * f + 9.6715129e-3f) * f + 5.5507337e-2f) * f + 0.24022242f) * f + 0.69314698f) * f + 1;
-    return y * JOIN(as_float, WIDE)(JOIN(as_int, WIDE)(rounded) << 23);
+    const float terms[] = {9.6715129e-3f, 5.5507337e-2f, 0.24022242f, 0.69314698f, 1};
+    wide rounded[4], fraction[4];
+    UNROLL for (int i = 0; i < count; i++) x[i] = AT_LEAST(x[i], (wide)-126), rounded[i] = x[i] + rounder;
+    UNROLL for (int i = 0; i < count; i++) fraction[i] = x[i] - (rounded[i] - rounder), x[i] = 1.3264727e-3f;
+    UNROLL for (int term = 0; term < 5; term++)
+        UNROLL for (int i = 0; i < count; i++) x[i] = x[i] * fraction[i] + terms[term];
+    UNROLL for (int i = 0; i < count; i++) x[i] *= JOIN(as_float, WIDE)(JOIN(as_int, WIDE)(rounded[i]) << 23);
 }
+
+INLINE wide power2(wide x) { return powers_of_2(&x, 1), x; }
 #endif

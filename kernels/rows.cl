@@ -12,13 +12,19 @@ INLINE void flip(wide block[WIDE]) {
     }
 }
 
-// Lane i of the result is the sum of block[i]'s lanes.
+// Lane i of the result is the sum of block[i]'s lanes. For each bit of a lane's number, two vectors become one: the
+// lanes without that bit go on with the first's sum, and the others with the second's.
 INLINE wide lane_sums(wide block[WIDE]) {
-    UNROLL for (int count = WIDE / 2; count; count /= 2)
-        UNROLL for (int i = 0; i < WIDE / 2; i++)
-            if (i < count)
-                block[i] = (wide)(block[2 * i].even, block[2 * i + 1].even) +
-                           (wide)(block[2 * i].odd, block[2 * i + 1].odd);
+    UNROLL for (int bit = WIDE / 2; bit; bit /= 2)
+        UNROLL for (int i = 0; i < WIDE / 2; i++) {
+            if (i >= bit) continue;
+            union { wide all; float lanes[WIDE]; } pair[2] = {{block[i]}, {block[i + bit]}}, own, other;
+            UNROLL for (int lane = 0; lane < WIDE; lane++) {
+                own.lanes[lane] = pair[(lane & bit) != 0].lanes[lane];
+                other.lanes[lane] = pair[(lane & bit) != 0].lanes[lane ^ bit];
+            }
+            block[i] = own.all + other.all;
+        }
     return block[0];
 }
 
@@ -27,16 +33,18 @@ INLINE float lane_sum(wide x) {
     return x.s0;
 }
 
-// The sum along a row of x, or of x × factor.
-INLINE float row_sum(In x, In factor, int row) {
+// Each lane's part of the sum along a row of x, or of x × factor.
+INLINE wide row_lanes(In x, In factor, int row) {
     wide sum = 0;
     if (factor.rows)
         UNROLL_LOADS for (int at = 0; at < x.length; at += WIDE)
             sum += within(WIDE_AT(x, row, at) * WIDE_AT(factor, row, at), at, x.length);
     else
         UNROLL_LOADS for (int at = 0; at < x.length; at += WIDE) sum += within(WIDE_AT(x, row, at), at, x.length);
-    return lane_sum(sum);
+    return sum;
 }
+
+INLINE float row_sum(In x, In factor, int row) { return lane_sum(row_lanes(x, factor, row)); }
 
 OPERATION transpose(Team *team, In x, Sum y) {
     FOR_EACH(team, tile, (x.rows + WIDE - 1) / WIDE, at, x.length, WIDE) {
@@ -53,15 +61,22 @@ OPERATION sum_rows(Team *team, In x, In factor, Sum y) {
 #if GPU
     FOR_EACH(team, only, 1, row, x.rows, 1) deposit_one(y, 0, row, row_sum(x, factor, row));
 #else
+    int last = (x.length - 1) / WIDE * WIDE;  // the one vector with padding
     FOR_EACH(team, only, 1, first, x.rows, WIDE) {
         wide sums[WIDE];
-        UNROLL for (int i = 0; i < WIDE; i++) sums[i] = 0;
-        for (int at = 0; at < x.length; at += WIDE)
-            UNROLL for (int i = 0; i < WIDE; i++) {
-                int row = min(first + i, x.rows - 1);
-                sums[i] += within(WIDE_AT(x, row, at) * (factor.rows ? WIDE_AT(factor, row, at) : 1), at, x.length);
-            }
-        deposit(y, 0, first, lane_sums(sums));
+        int rows = min(WIDE, x.rows - first);
+        if (factor.rows || rows < WIDE) {
+            NO_UNROLL for (int i = 0; i < WIDE; i++) sums[i] = i < rows ? row_lanes(x, factor, first + i) : 0;
+            deposit(y, 0, first, lane_sums(sums));
+            continue;
+        }
+        wide totals[WIDE];
+        UNROLL for (int i = 0; i < WIDE; i++) totals[i] = within(WIDE_AT(x, first + i, last), last, x.length);
+        NO_UNROLL for (int at = 0; at < last; at += WIDE) {
+            global const float *from = &AT(x, first, at);
+            UNROLL for (int i = 0; i < WIDE; i++, from += x.stride) totals[i] += *(global wide *)from;
+        }
+        deposit(y, 0, first, lane_sums(totals));
     }
 #endif
 }

@@ -8,7 +8,12 @@ OPERATION load_input(Team *team, Out y, int start) {
         WIDE_AT(y, row, at) = (wide)(from[ats.x], from[ats.y], from[ats.z], from[ats.w]);
     }
 #else
-    FOR_EACH(team, row, y.rows, at, y.length, 1) AT(y, row, at) = team->sample[start + row * y.length + at];
+    global const float *from = team->sample + start;
+    if (y.length < WIDE) FOR_EACH(team, row, y.rows, at, y.length, 1) AT(y, row, at) = from[row * y.length + at];
+    else FOR_EACH(team, row, y.rows, next, y.length, WIDE) {
+        int at = min(next, y.length - WIDE);  // the last vector overlaps the one before, to end with the row
+        vec_to(vec_from(from + row * y.length + at), &AT(y, row, at));
+    }
 #endif
 }
 

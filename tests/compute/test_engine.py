@@ -152,7 +152,7 @@ def test_training_is_repeatable_and_resumable(device, name, monkeypatch):
 def test_narrower_cpus(device, lanes, monkeypatch):
     """The vector widths of NEON and AVX2, whatever this device has."""
     monkeypatch.setattr(Tuning, "of", lambda runtime: Tuning("cpu", wide=lanes, group=1, groups=2))
-    for name in ("odd", "relative", "long"):
+    for name in ("odd", "relative", "long", "history"):
         twins(device, name).assert_agree(3e-4)
 
 

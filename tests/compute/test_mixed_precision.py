@@ -116,7 +116,7 @@ def test_the_same_queries_are_selected(device, length, heads, count):
 def test_these_cases_reach_every_kernel():
     tuning = Tuning("nvidia", wide=4, group=512, groups=8, smallest_team=64)
     reached = {name for case in LAYERS for name in operations_in(build(case, 9), tuning, mixed=True)}
-    assert set(signatures("nvidia")) - reached <= set(signatures("cpu"))
+    assert set(signatures("nvidia")) - reached <= set(signatures("gpu"))
 
 
 def test_layers_cover_the_papers_network():

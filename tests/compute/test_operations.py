@@ -93,6 +93,7 @@ OPERATIONS = {
     "attention-biased": lambda g, n: attend(g, n, heads=2, kv_heads=1, d=8, bias=True),
     "attention-probabilistic": lambda g, n: attend(g, n, count=6),
     "attention-probabilistic-grouped": lambda g, n: attend(g, n, heads=6, count=37),
+    "attention-probabilistic-causal": lambda g, n: attend(g, n, heads=4, count=9, bias=True, visible=True),
     "attention-history": lambda g, n: attend(g, n, heads=4, kv_heads=1, d=16, queries=5, visible=True, shared=True),
 }
 SMALL, LONG = pytest.param(9, marks=pytest.mark.small), 301  # LONG is above a work-group's size
@@ -193,5 +194,6 @@ def test_a_nan_is_passed_on(device, name):
 def test_these_cases_reach_every_kernel(device):
     tuning = Tuning.of(device.runtime)
     reached = {name for case in OPERATIONS for name in operations_in(build(case, LONG), tuning, mixed=False)}
-    other_tuning = {"transpose"} if device.runtime.is_gpu else {"merge_parts", "join_product", "multiply_jointly"}
-    assert reached | other_tuning | {"load_history"} == set(signatures("cpu"))  # the last has a test of its own
+    other_tuning = {"transpose"} if device.runtime.is_gpu else {"join_product", "multiply_jointly"}
+    offered = set(signatures("gpu" if tuning.gpu else "cpu"))
+    assert reached | other_tuning | {"load_history"} == offered  # the last has a test of its own

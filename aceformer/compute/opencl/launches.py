@@ -42,6 +42,8 @@ def multiply_adds(instruction: Instruction) -> int:
             return q.rows * q.length * samples
         case {"q": View() as q, "k": View() as k, "selected": View() | None as selected}:
             return 2 * q.rows * (selected or q).length * k.length
+        case {"q": View() as q, "k": View() as k}:  # lined up
+            return (4 if "dy" in instruction.arguments else 2) * q.rows * q.length * k.length
         case {"scores": View() as scores, "block": int(block)}:
             return scores.rows * scores.length * min(block, scores.length)
     return 0

@@ -14,7 +14,6 @@ JOINT_WEIGHTS = 2048  # a matrix this large has a tile for each warp of a work-g
 KEYS_PER_PART = 128  # at least, where a GPU shares out the keys of few queries
 MOST_PARTS = 64
 CACHED_FLOATS = 2**14  # a CPU transposes so many in no time
-ONE_PASS_KEYS, ONE_PASS_SUMS = 144, 1024  # a CPU's backward pass: keys enough to pay for sums that a cache holds
 
 
 def linear(tape: Tape, y: View, x: View, weight: View, bias: View | None) -> Passes:
@@ -118,7 +117,8 @@ def history(tape: Tape, y: View, origin: View, age_code: View, ring: int) -> Pas
 
 
 def importance(tape: Tape, y: View, q: View, k: View, heads: int, samples: int, stream: int) -> Passes:
-    tape("importance", q, k, y, q.rows // heads, samples, stream)
+    d = q.rows // heads
+    tape("importance", q, k, y, d, samples, stream, None if tape.tuning.gpu else tape.new(1, samples * d))
     yield
 
 
@@ -146,8 +146,11 @@ def attention(
     scale: float,
     name: str,
 ) -> Passes:
+    if not tape.tuning.gpu:
+        yield from _attention_on_cpu(tape, y, q, k, v, selected, key_bias, visible, heads, scale)
+        return
     operands = (q, k, v, selected, key_bias, visible, heads, q.rows // heads, scale)
-    few_queries = tape.tuning.gpu and 4 * (selected or q).length <= k.length
+    few_queries = 4 * (selected or q).length <= k.length
     span = max(KEYS_PER_PART, round_up(k.length // MOST_PARTS, 4)) if few_queries else k.length
     parts = -(-k.length // span)
     lse, delta = tape.for_backward(heads, q.length), tape.new(heads, q.length)
@@ -165,14 +168,50 @@ def attention(
         tape("fill", q.grad, 0.0)
         tape("mean_values_backward", y.grad, selected, v.grad, q.rows // heads)
     dq = q.grad if parts == 1 else tape.new(parts * q.rows, q.length)
-    sums = (selected or q).length * q.rows // (k.rows * heads // q.rows)  # of dq, for one key/value head
-    one_pass = not tape.tuning.gpu and k.length >= ONE_PASS_KEYS and sums <= ONE_PASS_SUMS
-    gradients = [k.grad, v.grad, key_bias.grad if key_bias else None]
-    gradients += [tape.new(1, sums * tape.tuning.wide), dq] if one_pass else []
-    tape("attend_backward_queries", *operands, y, lse, y.grad, dq, delta, 0 if one_pass else span)
-    tape("attend_backward_keys", *operands, lse, delta, y.grad, *gradients)
+    tape("attend_backward_queries", *operands, y, lse, y.grad, dq, delta, span)
+    tape("attend_backward_keys", *operands, lse, delta, y.grad, k.grad, v.grad, key_bias and key_bias.grad)
     if parts > 1:
         tape("merge_parts", dq, None, selected, heads, q.grad, None)
+
+
+def _attention_on_cpu(
+    tape: Tape,
+    y: View,
+    q: View,
+    k: View,
+    v: View,
+    selected: View | None,
+    key_bias: View | None,
+    visible: View | None,
+    heads: int,
+    scale: float,
+) -> Passes:
+    d, group = q.rows // heads, q.rows // k.rows
+    in_line, count = not selected and group == 1, group * (selected or q).length
+
+    def lined_up(x: View, d: int) -> View:
+        if in_line:
+            return x
+        lined = tape.new(heads // group * d, count)
+        tape("line_up", x, selected, heads, d, lined)
+        return lined
+
+    operands = (lined_up(q, d), k, v, key_bias, visible and lined_up(visible, 1), d, scale)
+    attended, lse = y if in_line else tape.new(k.rows, count), tape.for_backward(heads // group, count)
+    tape("attend_lined_up", *operands, attended, lse)
+    if selected:
+        tape("mean_values", v, y, d)
+    if not in_line:
+        tape("put_back", attended, selected, heads, d, y)
+    yield
+    assert not tape.is_written(q.grad), "queries feed one attention and nothing else"
+    dy, dq = lined_up(y.grad, d), q.grad if in_line else tape.new(k.rows, count)
+    if selected:
+        tape("fill", q.grad, 0.0)
+        tape("mean_values_backward", y.grad, selected, v.grad, d, dy)
+    tape("attend_lined_up_backward", *operands, attended, lse, dy, dq, k.grad, v.grad, key_bias and key_bias.grad)
+    if not in_line:
+        tape("put_back", dq, selected, heads, d, q.grad)
 
 
 def relative_bias(tape: Tape, y: View, k: View, b: View, u: View, w: View, heads: int) -> Passes:
