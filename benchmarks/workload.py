@@ -65,6 +65,8 @@ def loaded_engine(
     engine = device.engine(graph, config)
     engine.load(State.fresh(weights))
     engine.store_samples(0, samples)
+    if error := getattr(engine, "mixed_error", None):
+        raise error
     return engine
 
 

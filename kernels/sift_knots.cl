@@ -40,26 +40,28 @@ INLINE Set midpoints(Set turns) {
 
 typedef struct {
     Set knots;  // but for the first sample
-    private float2 *next;  // just after the coupling and the offset of the next segment back
+    int left;   // segments still to come, on the way back
     Cubic cubic;
 } Envelope;
 
+// `kept` takes each segment's coupling and offset. It goes by index: a walking pointer crashes Intel's GPU compiler.
 INLINE Envelope fit_envelope(Row row, Set knots, private float2 *kept) {
     Fit fit = {0, VALUE(row, 0), {0, 0, 0, 0}};
+    int count = 0;
     for (Set left = knots; left; left &= left - 1) {
         Segment segment = fit_sample(&fit, true, first_of(left), VALUE(row, first_of(left)));
-        *kept++ = (float2)(segment.coupling, segment.offset);
+        kept[count++] = (float2)(segment.coupling, segment.offset);
     }
-    return (Envelope){knots, kept, {0, 0, 0, 0, 0, 0}};
+    return (Envelope){knots, count, {0, 0, 0, 0, 0, 0}};
 }
 
 // For samples visited from the last to the first.
-INLINE float height(Envelope *envelope, Row row, int i, float value) {
+INLINE float height(Envelope *envelope, const private float2 *kept, Row row, int i, float value) {
     Segment segment = {0, 0, 0, 0};
     if (envelope->knots >> i & 1) {
-        float2 kept = *--envelope->next;
+        float2 own = kept[--envelope->left];
         int gap = clz((envelope->knots | 1) << (64 - i)) + 1;
-        segment = (Segment){gap, (value - VALUE(row, i - gap)) * (1 / (float)gap), kept.x, kept.y};
+        segment = (Segment){gap, (value - VALUE(row, i - gap)) * (1 / (float)gap), own.x, own.y};
     }
     return evaluate(&envelope->cubic, segment, i, value);
 }
@@ -73,7 +75,8 @@ INLINE mask subtract_mean(Row row, int n, Extrema extrema, mask with_midpoints, 
     Envelope lower = fit_envelope(row, shared | extrema.troughs, lower_kept);
     float energy = VALUE(row, 0) * VALUE(row, 0), subtracted = energy;  // a knot of both envelopes, and so their mean
     for (int i = n - 1; i > 0; i--) {
-        float value = VALUE(row, i), sum = height(&upper, row, i, value) + height(&lower, row, i, value);
+        float value = VALUE(row, i);
+        float sum = height(&upper, upper_kept, row, i, value) + height(&lower, lower_kept, row, i, value);
         VALUE(row, i) = fma(-0.5f, sum, value);
         energy = fma(value, value, energy);
         subtracted = fma(0.25f * sum, sum, subtracted);

@@ -33,6 +33,15 @@ class Device:
     def name(self) -> str:
         return self.runtime.name if self.runtime else REFERENCE_NAME
 
+    def trains_in_mixed_precision(self) -> bool:
+        """Whether it has that, and computes it correctly."""
+        if not self.runtime:
+            return False
+        from aceformer.compute.opencl.probe import problem_with
+        from aceformer.compute.opencl.tuning import Tuning
+
+        return Tuning.of(self.runtime).has_mixed_precision and not problem_with(self.runtime.device, mixed=True)
+
     def engine(self, graph: Graph, config: EngineConfig) -> GraphEngine:
         if self.runtime:
             from aceformer.compute.opencl.engine import OpenCLEngine
@@ -70,7 +79,7 @@ class DeviceReport:
     driver: str
     memory_bytes: int
     works: bool
-    problem: str | None
+    problem: str | None  # of one that works: why it cannot train in mixed precision
     auto: bool  # --device auto takes it
 
 
@@ -80,13 +89,16 @@ def survey(progress: Progress = silent) -> list[DeviceReport]:
         return []
     from aceformer.compute.opencl.discovery import list_devices
     from aceformer.compute.opencl.probe import problem_with
+    from aceformer.compute.opencl.tuning import has_tensor_cores
 
     reports: list[DeviceReport] = []
     for listed in sorted(list_devices(), key=lambda listed: listed.rank):
         problem = problem_with(listed.handle, fresh=True)
-        auto = not problem and listed.kind in AUTO_KINDS and not any(report.auto for report in reports)
+        if (works := not problem) and has_tensor_cores(listed.handle):
+            problem = problem_with(listed.handle, fresh=True, mixed=True)
+        auto = works and listed.kind in AUTO_KINDS and not any(report.auto for report in reports)
         facts = listed.name, listed.kind, listed.handle.driver_version, listed.handle.global_mem_size
-        reports.append(DeviceReport(listed.index, *facts, not problem, problem, auto))
+        reports.append(DeviceReport(listed.index, *facts, works, problem, auto))
         progress(len(reports) / len(list_devices()))
     return sorted(reports, key=lambda report: report.index)
 

@@ -30,6 +30,7 @@ class Twins:
             engine.store_series(0, series[:20])
             engine.store_series(20, series[20:])
         self.poison()
+        assert not getattr(self.fast, "mixed_error", None)  # or a test of mixed precision would pass in float32
 
     def poison(self):
         """Fill the slots with NaN, so that reading padding or anything unwritten shows."""

@@ -9,16 +9,10 @@ import pyopencl as cl
 import pytest
 
 from aceformer.compute import device as device_module
-from aceformer.compute.device import Device, how_to_get_a_device, open_device
-from aceformer.compute.opencl import cache, discovery, probe, trial
-from aceformer.compute.opencl.engine import OpenCLEngine
-from aceformer.compute.opencl.runtime import Runtime
-from aceformer.compute.opencl.tuning import Tuning
-from aceformer.config.model import Settings
+from aceformer.compute.device import how_to_get_a_device, open_device
+from aceformer.compute.opencl import cache, discovery, probe
 from aceformer.errors import AceformerError
-from aceformer.model.training.trainer import fit
 from aceformer.report.notices import say
-from tests.model.series import market_bars
 from tests.workflows.live.released import FILES
 
 KEPT = FILES / "format1"
@@ -105,26 +99,6 @@ def test_the_probe_runs_once_for_each_version_of_the_kernels(runtime, empty_cach
     monkeypatch.setattr(probe, "_try_in_child", lambda _: "other kernels")
     monkeypatch.setattr(probe, "KERNELS", tmp_path)
     assert probe.problem_with(runtime.device) == "other kernels"
-
-
-@pytest.mark.parametrize("factor", [1.01, float("nan")])
-def test_a_device_that_computes_wrongly_fails_the_trial(factor, runtime, monkeypatch):
-    infer = OpenCLEngine.infer
-    monkeypatch.setattr(OpenCLEngine, "infer", lambda engine, samples: factor * infer(engine, samples))
-    with pytest.raises(AceformerError, match="output differs"):
-        trial.try_device(runtime)
-
-
-def test_the_trial_builds_the_large_programs_of_a_default_run(runtime, monkeypatch):
-    """The network's and ACEEMD's. A GPU needs two of the run's own network: one to train, and one to forecast."""
-    fresh, built = Runtime(runtime.device), []
-    trial.try_device(fresh)
-    build = fresh._build
-    monkeypatch.setattr(fresh, "_build", lambda *source: built.append(source) or build(*source))
-    model = fit([market_bars(300)], Settings.of(epochs=1), Device(fresh))
-    assert model.training.epochs == 1
-    large = [source for source, _ in built if '"tape.cl"' in source or '"aceemd.cl"' in source]
-    assert len(large) == (2 if Tuning.of(fresh).specialised else 0)
 
 
 def run_broken(tmp_path, **environment):

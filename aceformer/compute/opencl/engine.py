@@ -9,7 +9,7 @@ from aceformer.compute.engine import EngineConfig, Samples, State
 from aceformer.compute.graph import Graph
 from aceformer.compute.opencl.player import Player
 from aceformer.compute.opencl.recording import SharedBlock, record
-from aceformer.compute.opencl.runtime import Runtime
+from aceformer.compute.opencl.runtime import BuildError, Runtime
 from aceformer.compute.opencl.training import TrainingStep
 from aceformer.compute.opencl.tuning import Tuning
 from aceformer.compute.opencl.windows import DeviceSamples
@@ -23,13 +23,14 @@ class OpenCLEngine:
     def __init__(self, runtime: Runtime, graph: Graph, config: EngineConfig) -> None:
         self.runtime, self.queue, self.graph, self.config = runtime, runtime.queue, graph, config
         tuning = Tuning.of(runtime)
-        mixed = config.mixed_precision and tuning.product == "nvidia"
+        mixed = config.mixed_precision and tuning.has_mixed_precision
         self.shared = SharedBlock(graph, tuning, mixed)
         self.weights, *self.moments = (runtime.buffer(4 * self.shared.weights_end) for _ in range(3))
         self.series = runtime.buffer(4 * config.series[0] * config.series[1])
         self.chunk = min(max(1, INFERENCE_FLOATS // graph.sample_size), 4096)
         self.inputs = runtime.buffer(4 * self.chunk * graph.sample_size)
         self.outputs = runtime.buffer(4 * self.chunk * graph.output.size)
+        self.mixed_error: BuildError | None = None  # why training fell back to float32
         self.step = 0
         self.weights_changed = True  # since inference copied them
 
@@ -41,7 +42,14 @@ class OpenCLEngine:
 
     @cached_property
     def training(self) -> TrainingStep:
-        return TrainingStep(self.runtime, self.graph, self.config, self.shared, self.series, self.moments)
+        given = self.runtime, self.graph, self.config, self.shared, self.series, self.moments
+        try:
+            return TrainingStep(*given)
+        except BuildError as error:  # each network has a program of its own, so the trial's may have built
+            if not self.shared.mixed:
+                raise
+            self.shared.mixed, self.mixed_error = False, error.with_traceback(None)
+        return TrainingStep(*given)
 
     def load(self, state: State) -> None:
         vectors = (state.weights, state.first_moment, state.second_moment)

@@ -7,6 +7,11 @@ import pyopencl as cl
 from aceformer.compute.opencl.runtime import Runtime
 
 
+def has_tensor_cores(device: cl.Device) -> bool:
+    """Of the kind that NVIDIA's own paths need."""
+    return "cl_nv_device_attribute_query" in device.extensions and device.compute_capability_major_nv >= 8
+
+
 @dataclass(frozen=True)
 class Tuning:
     product: str  # cpu, gpu or nvidia: which kernels/product_*.cl multiplies matrices
@@ -23,7 +28,7 @@ class Tuning:
         device, units = runtime.device, runtime.device.max_compute_units
         if not runtime.is_gpu:
             return cls("cpu", wide=runtime.lanes, group=1, groups=units)
-        if "cl_nv_device_attribute_query" in device.extensions and device.compute_capability_major_nv >= 8:
+        if has_tensor_cores(device):
             product, group = "nvidia", 512  # at most 8 teams
         else:
             product, group = "gpu", 256 if device.max_work_group_size >= 256 else 64
@@ -39,6 +44,10 @@ class Tuning:
     @property
     def gpu(self) -> bool:
         return self.product != "cpu"
+
+    @property
+    def has_mixed_precision(self) -> bool:
+        return self.product == "nvidia"
 
     @property
     def small_group(self) -> int:

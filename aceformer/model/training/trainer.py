@@ -200,8 +200,9 @@ class Trainer:
     def _new_engine(self) -> GraphEngine:
         dataset, settings = self.dataset, self.settings
         series = (dataset.bars, dataset.sampler.series_width) if settings.shape.history else (0, 0)
+        mixed = dataset.device.trains_in_mixed_precision()
         config = EngineConfig(
-            settings.seed, self.batch, self.capacity, series, settings.weight_decay, mixed_precision=True
+            settings.seed, self.batch, self.capacity, series, settings.weight_decay, mixed_precision=mixed
         )
         engine = dataset.device.engine(dataset.network, config)
         for instrument in dataset.instruments if settings.shape.history else ():

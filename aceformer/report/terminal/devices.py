@@ -17,8 +17,10 @@ def print_devices(reports: Sequence[DeviceReport], run: RunOptions) -> None:
         print_json([asdict(report) for report in reports])
     else:
         for report in reports:
-            state = f"does not work: {report.problem}" if report.problem else "works"
+            state = "works" if report.works else f"does not work: {report.problem}"
             if report.auto:
                 state += ", and is what --device auto takes"
+            if report.works and report.problem:
+                state += f". It trains in float32, which is slower, since in mixed precision {report.problem}"
             details = f"{report.kind.upper()}, {report.memory_bytes / 2**30:.1f} GB, driver {report.driver}"
             echo(f"{report.index}  {report.name}\n   {details}\n   {state}")
