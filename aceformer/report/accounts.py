@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from aceformer.config.option import flag_of
 from aceformer.errors import listed
 from aceformer.evaluation.advice import could_not_trade
 from aceformer.report.answers import BAND_WORDS, Odds, answers, odds
@@ -158,9 +159,10 @@ def sizing_line(trading: Figures) -> str:
 
 
 def limits_line(own: Figures) -> str:
-    """On the account's limits that held. One that was passed has a notice."""
-    held = {name: row for name, row in own.get("limits", {}).items() if not row["passed"]}
-    lines = []
+    """How near the account came to each limit that held. One that was passed has its figures in a notice."""
+    limits = own.get("limits", {})
+    held = {name: row for name, row in limits.items() if not row["passed"]}
+    lines = [f"{flag_of(name)} was passed (see the warning)." for name in limits if name not in held]
     if row := held.get("daily_loss"):
         worst = f"the worst day, {row['worst_day']}, was {percent(row['worst_loss'], 2)} down at its lowest"
         lines.append(f"--daily-loss {100 * row['limit']:g}% held: {worst if row['worst_loss'] else 'no day was down'}.")

@@ -127,7 +127,8 @@ def test_what_undoes_a_result_stands_first(scored):
 
 def test_a_limit_that_was_passed_stands_first_and_one_that_held_is_told(scored):
     text = answer(traded(scored, Costs(spread=0.0001), signal="trend", daily_loss=0.002, min_equity=1000))
-    assert text.startswith("Warning: --daily-loss 0.2% was passed") and "Limits --min-equity 1,000 held" in text
+    assert text.startswith("Warning: --daily-loss 0.2% was passed")
+    assert "Limits --daily-loss was passed (see the warning). --min-equity 1,000 held" in text
 
 
 def test_a_signals_own_stops_are_set_beside_the_forecasts(scored):

@@ -87,4 +87,5 @@ def test_a_passed_limit_stands_in_the_summary_the_terminal_and_the_page(capsys):
     assert daily["passed"] and notice.code is Code.DAILY_LOSS_PASSED and notice.facts["first"] == daily["first"]
     print_verdict(result.summary)
     for text in (" ".join("".join(capsys.readouterr()).split()), render_report(result.summary, result._evidence)):
-        assert "--daily-loss 5% was passed on" in text and "--min-equity 1,000 held" in text
+        assert "--daily-loss 5% was passed on" in text
+        assert "--daily-loss was passed (see the warning). --min-equity 1,000 held" in text

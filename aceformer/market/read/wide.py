@@ -4,6 +4,7 @@ Such a pair goes by one name, `('Close', 'AAPL')`, as pandas writes it in Parque
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,7 +13,6 @@ from aceformer.market.names import simplified
 from aceformer.market.read.columns import ROLES, Columns, find_columns, is_stamp, known_roles
 
 PAIR = re.compile(r"\('(.*)', '(.*)'\)")
-LABELS = {"price", "ticker"}  # yfinance's, of the two levels, which a file has above its index
 
 Pair = tuple[str, str]  # a field and its ticker; a column that all the tickers share has none
 
@@ -24,7 +24,10 @@ def paired_names(upper: Sequence[str], lower: Sequence[str]) -> list[str] | None
         return None
     for i in range(1, len(upper)):  # a workbook merges the cells of one name
         upper[i] = upper[i] or (upper[i - 1] if lower[i] and lower[i - 1] else "")
-    pairs = _oriented(list(zip(upper, lower, strict=True)))
+    # Above its index a file has what the two rows are called, such as Price and Ticker. Those names stand only there.
+    above, below = Counter(upper), Counter(lower)
+    named = zip(upper, lower, strict=True)
+    pairs = _oriented([("", "") if all(pair) and above[pair[0]] == below[pair[1]] == 1 else pair for pair in named])
     own = [pair for pair in pairs if pair[1]]
     priced = {ticker for field, ticker in own if known_roles([field]) & {"close", "price"}}
     if len(priced) < 2 or len(set(own)) < len(own):
@@ -58,13 +61,10 @@ def wide_columns(names: Sequence[str], first_row: Sequence[str], options: ReadOp
 
 def _oriented(pairs: list[Pair]) -> list[Pair]:
     """Each with its field first."""
-    shared = [not all(pair) or set(map(simplified, pair)) == LABELS for pair in pairs]
-    own = [pair for pair, common in zip(pairs, shared, strict=True) if not common]
+    own = list(filter(all, pairs))
     if _likeness({second for _, second in own}) > _likeness({first for first, _ in own}):
         pairs = [(second, first) for first, second in pairs]
-    return [
-        ("" if all(pair) else "".join(pair), "") if common else pair for pair, common in zip(pairs, shared, strict=True)
-    ]
+    return [pair if all(pair) else ("".join(pair), "") for pair in pairs]
 
 
 def _likeness(names: set[str]) -> tuple[bool, float]:

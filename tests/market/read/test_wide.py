@@ -52,6 +52,7 @@ SAVED = {
     "csv, with the dates last": lambda table, file: file.write_text(
         re.sub(r"(?m)^(.*?),(.*)$", r"\2,\1", table.to_csv())
     ),
+    "csv, with other labels": lambda table, file: table.rename_axis(columns=["Field", "Symbol"]).to_csv(file),
     "parquet": lambda table, file: table.to_parquet(file),
     "xlsx": lambda table, file: table.to_excel(file.with_suffix(".xlsx")) or file.with_suffix(".xlsx").rename(file),
 }
