@@ -80,6 +80,7 @@ def test_the_symbols_of_an_account_reach_their_worst_together_but_only_within_on
     assert [(own["passed"], own["worst_loss"]) for own in (together, apart)] == [(True, 0.06), (False, 0.03)]
 
 
+@pytest.mark.slow
 def test_a_passed_limit_stands_in_the_summary_the_terminal_and_the_page(capsys):
     bars = with_signals(random_walk(300, freq="h"), 200, np.ones(100))
     result = assessed(bars, guesses(bars, 200), 200, policy=replace(POLICY, risk=0.1, min_equity=1000))
@@ -89,3 +90,9 @@ def test_a_passed_limit_stands_in_the_summary_the_terminal_and_the_page(capsys):
     for text in (" ".join("".join(capsys.readouterr()).split()), render_report(result.summary, result._evidence)):
         assert "--daily-loss 5% was passed on" in text
         assert "--daily-loss was passed (see the warning). --min-equity 1,000 held" in text
+
+
+def test_an_account_that_never_trades_keeps_its_limits():
+    bars, _ = symbol()
+    limits = figures((bars, guesses(bars, 0, boldness=0)), policy=replace(POLICY, signal=None))
+    assert [own["passed"] for own in limits.values()] == [False, False] and limits["min_equity"]["lowest"] == 100_000
