@@ -199,8 +199,7 @@ def _forecast_lines(summary: Figures) -> Iterator[Line]:
     use, signal = verdict["range_use"], summary["settings"].get("signal") is not None
     if use not in HARMLESS:
         yield "Range", halves(verdict["advice"])[1]
-    elif not signal:
-        held = summary["calibration"]["coverage_90"]["seen"]
+    elif not signal and (held := summary["calibration"]["coverage_90"]["seen"]) is not None:
         yield "Range", f"The 90% band held {percent(held, 0)}: {HARMLESS[use]}."
     if not signal:
         yield "Direction", _claim_line(summary, "direction")
