@@ -215,5 +215,7 @@ def test_the_command_writes_what_the_function_gives(results, tmp_path, capsys):
     assert "USDJPY" in capsys.readouterr().out
     for name in ("trades", "equity", "orders", "forecasts"):
         written, table = pd.read_csv(tmp_path / f"out/{name}.csv"), getattr(results["risk"], name)
-        assert written.columns[-1] == {"equity": "equity", "orders": "max_distance"}.get(name, "symbol")
+        last = {"equity": ["equity"], "orders": ["max_distance"], "forecasts": ["symbol", "target_time", "volatility"]}
+        ending = last.get(name, ["symbol"])
+        assert list(written)[-len(ending) :] == ending
         np.testing.assert_allclose(*(each.select_dtypes("number") for each in (written, table)), rtol=1e-9)
