@@ -32,7 +32,7 @@ READINGS = {
 
 
 class Level(NamedTuple):
-    """A price to mark. Its `kind` gives the colour: last, entry, stop, target, band or level."""
+    """A price to mark. Its `kind` gives the colour: last, entry, stop, target or level."""
 
     name: str
     price: float
@@ -57,16 +57,24 @@ class Candles:
     paths: dict[str, str]  # by their classes in style.css, the lowest first
     tags: list[Tag]
     grid: list[tuple[int, str]]  # with no price where a tag stands
+    cone_top: int
+    news: int | None  # where news is due within the cone
     times: list[str]  # of the first bar, the last, and the last of the forecast
     readings: dict[str, Any]  # for watchlist.js
 
 
 def candles(
-    bars: Bars, ahead: pd.DataFrame, levels: Sequence[Level], digits: int, zones: Sequence[tuple[Level, Level]] = ()
+    bars: Bars,
+    ahead: pd.DataFrame,
+    levels: Sequence[Level],
+    digits: int,
+    news: pd.Timestamp | None,
+    zones: Sequence[tuple[Level, Level]] = (),
 ) -> Candles:
     """`ahead` is the forecast's table. The first `levels` get a label if not all can.
 
-    Each of the `zones` is shaded from one level to another, in the colour of the second.
+    Each of the `zones` is shaded from one level to another, in the colour of the second. `news` is due within the
+    horizon.
     """
     recent, text = bars.table.tail(CANDLES), f"{{:.{digits}f}}".format
     prices = {name: recent[name].to_numpy() for name in ("open", "high", "low", "close") if name in recent}
@@ -95,7 +103,7 @@ def candles(
                 name + arrow,
                 text(price),
                 kind,
-                NOW if kind in ("last", "band") else 0,
+                NOW if kind == "last" else 0,
                 None if arrow else y(price),
                 top,
             )
@@ -115,7 +123,12 @@ def candles(
         label: [" to ".join(map(text, own)) for own in zip(*map(bands.get, names), strict=True)]
         for label, names in READINGS.items()
     }
-    return Candles(paths, tags, grid, times, {"past": [past, columns], "ahead": [coming, forecast], "now": NOW / SIZE})
+    readings = {"past": [past, columns], "ahead": [coming, forecast], "now": NOW / SIZE}
+    due = None
+    if news:  # in the middle of the bar during which it is due, or of the first if that is yet to open
+        step = max(int((ahead[TARGET] <= news).sum()), 1)
+        due = (steps[step - 1] + steps[step]) // 2
+    return Candles(paths, tags, grid, y(bands["q95"].max()), due, times, readings)
 
 
 def _span(prices: np.ndarray, levels: Sequence[Level]) -> tuple[float, float]:

@@ -37,7 +37,7 @@ from aceformer.report.risk import (
     touch_lines,
 )
 from aceformer.report.tables import TARGET, forecast_table
-from aceformer.workflows.news import horizon_end, next_news
+from aceformer.workflows.news import NextNews, horizon_end, next_news
 from aceformer.workflows.predict import Prediction, Predictions
 from aceformer.workflows.risk.result import AccountRisk, PositionRisk, Risks, SideRisk, SymbolRisk
 
@@ -66,7 +66,6 @@ class Card:
     table: Table = field(default_factory=list)
     lines: Sequence[str] = ()
     news: str = ""
-    news_is_near: bool = False
     more: Table = field(default_factory=list)  # behind a click
 
 
@@ -89,7 +88,7 @@ def render_risks(risks: Risks) -> str:
 
 def render_predictions(predictions: Predictions) -> str:
     each = {symbol: (own, forecast_table(own.bars, own.forecasts)) for symbol, own in predictions.symbols.items()}
-    rows = [["Symbol", "Price", "90% band, from", "To", "Width"]]
+    rows = [["Symbol", "Price", "90% band from", "To", "Width"]]
     for symbol, (_, ahead) in each.items():
         close, low, high = ahead[["close", "q05", "q95"]].iloc[-1]
         prices = (f"{price:.{price_decimals(close)}f}" for price in (close, low, high))
@@ -155,11 +154,10 @@ def _forecast_card(symbol: str, own: Prediction, ahead: pd.DataFrame) -> Card:
     return Card(
         symbol,
         f"{timeframe}: {last_bar_line(time, price(last['close']), bool(bars.unfinished))}",
-        candles(bars, ahead, levels, digits),
+        candles(bars, ahead, levels, digits, _due(news)),
         table=table,
         lines=[f"Each stop is touched 1 time in 20 within {counted(len(rows), 'bar')}."],
         news=news_line(news, bars.utc),
-        news_is_near=bool(news and news.in_horizon),
         more=every,
     )
 
@@ -190,16 +188,19 @@ def _risk_card(own: SymbolRisk, held: list[PositionRisk], risks: Risks) -> Card:
     return Card(
         own.symbol,
         last_bar_of(own).removeprefix(f"{own.symbol}, "),
-        candles(own.bars, forecast_table(own.bars, own.forecasts), levels, digits_of(own), zones),
+        candles(own.bars, forecast_table(own.bars, own.forecasts), levels, digits_of(own), _due(own.news), zones),
         side=single.side if single else "",
         tiles=_trade_tiles(own, single, risks) if single else (),
         odds=odds,
         table=_sides_table(own, risks) if len(own.sides) > 1 else [],
         lines=lines,
         news=news_line(own.news, own.utc),
-        news_is_near=bool(own.news and own.news.in_horizon),
         more=_more_table(own, risks) if own.sides else [],
     )
+
+
+def _due(news: NextNews | None) -> pd.Timestamp | None:
+    return news.time if news and news.in_horizon else None
 
 
 def _levels(trade: SideRisk | PositionRisk, whose: str) -> Iterator[Level]:
@@ -258,7 +259,9 @@ def _sides_table(own: SymbolRisk, risks: Risks) -> Table:
             "Size": lambda side: own.instrument.size(side.lots).replace(" of ", "\nof "),
             "Stop": lambda side: level(side.stop_loss, side),
             "Target": lambda side: level(side.take_profit, side),
-            "At risk": lambda side: f"{_money(side.at_risk_money, risks)}\n{_of_account(side.at_risk_money, risks)}",
+            "At risk": lambda side: (
+                f"{_money(side.at_risk_money, risks)}\n{percent(side.at_risk_money / risks.cash, 2)}"
+            ),
             "Reward to risk": lambda side: number(side.reward_risk),
         },
     )

@@ -58,7 +58,7 @@ function sortBy(heading) {
   const body = heading.closest("table").tBodies[0], sign = heading.ariaSort === "ascending" ? -1 : 1;
   const rows = [...body.rows].map(row => ({row, text: row.cells[heading.cellIndex].textContent}));
   const known = rows.filter(({text}) => text && text !== "–");
-  const value = ({text}) => Number(text.split(":")[0].replace(/[,%]/g, ""));
+  const value = ({text}) => Number(text.split(/:| [A-Za-z]/)[0].replace(/[,%]/g, ""));  // "91%: about right", "0.4 lots"
   const order = known.every(each => !isNaN(value(each)))
     ? (a, b) => value(a) - value(b) : (a, b) => a.text.localeCompare(b.text);
   body.prepend(...known.sort((a, b) => sign * order(a, b)).map(({row}) => row));
