@@ -14,7 +14,17 @@ from aceformer.market.timeframe import timeframe_name
 from aceformer.notices import Notice
 from aceformer.report.basis import basis_line
 from aceformer.report.candles import Candles, Level, candles
-from aceformer.report.figures import MISSING, Table, counted, last_bar_line, number, percent, price_decimals, when
+from aceformer.report.figures import (
+    MISSING,
+    Table,
+    counted,
+    duration,
+    last_bar_line,
+    number,
+    percent,
+    price_decimals,
+    when,
+)
 from aceformer.report.notices import gravest_first, say, say_briefly
 from aceformer.report.page import render_template
 from aceformer.report.risk import (
@@ -41,7 +51,7 @@ from aceformer.workflows.news import NextNews, horizon_end, next_news
 from aceformer.workflows.predict import Prediction, Predictions
 from aceformer.workflows.risk.result import AccountRisk, PositionRisk, Risks, SideRisk, SymbolRisk
 
-NO_CALL = "This range is no edge. It says how far the price may move, and not which way."
+NO_CALL = "This range is no edge: it says how far the price may move, and not which way."
 MOST_STEPS = 6  # in a card's table; the others are folded
 
 
@@ -62,6 +72,7 @@ class Card:
     chart: Candles
     side: str = ""  # of its only trade, which has `tiles` and `odds` in place of a `table`
     tiles: Sequence[Tile] = ()
+    odds_title: str = ""
     odds: Sequence[tuple[str, str, float]] = ()  # each ending's colour, words and chance
     table: Table = field(default_factory=list)
     lines: Sequence[str] = ()
@@ -72,7 +83,7 @@ class Card:
 def render_risks(risks: Risks) -> str:
     held = [each for each in risks.account.positions if not each.new] if risks.account else []
     cards = [_risk_card(own, [each for each in held if each.symbol == own.symbol], risks) for own in risks.symbols]
-    alone = "" if risks.account else " Each trade is sized as if it were the only one."
+    money = f"Money is in {risks.currency or 'the currency of the prices'}."
     return _render(
         "risk",
         cards,
@@ -81,7 +92,7 @@ def render_risks(risks: Risks) -> str:
         advice=NO_EDGE,
         account=risks.account and _account(risks.account, risks),
         overview=_risk_overview(risks),
-        overview_note=f"Money is in {risks.currency or 'the currency of the prices'}.{alone}",
+        overview_note="" if risks.account else f"{money} Each trade is sized as if it were the only one.",
         more_title="More figures, and the losses if it is held with no stop",
     )
 
@@ -156,7 +167,7 @@ def _forecast_card(symbol: str, own: Prediction, ahead: pd.DataFrame) -> Card:
         f"{timeframe}: {last_bar_line(time, price(last['close']), bool(bars.unfinished))}",
         candles(bars, ahead, levels, digits, _due(news)),
         table=table,
-        lines=[f"Each stop is touched 1 time in 20 within {counted(len(rows), 'bar')}."],
+        lines=[f"Each stop is touched 1 time in 20 within {duration(len(rows), timeframe)}."],
         news=news_line(news, bars.utc),
         more=every,
     )
@@ -174,23 +185,27 @@ def _risk_card(own: SymbolRisk, held: list[PositionRisk], risks: Risks) -> Card:
         levels += marks
     for position in held:
         levels += _levels(position, "held" if own.sides else "")
-        if position.entry:
+        if position.entry and len(held) == 1 and not own.sides:  # or the chart would be crowded
             levels.append(Level("Bought at" if position.side == "long" else "Sold at", position.entry, "entry"))
-    levels += [Level(f"Level, {chance(touch.odds)}", touch.price, "level") for touch in own.touches]
+    levels += [
+        Level(f"Level, {chance(touch.odds).replace('under ', '<')}", touch.price, "level") for touch in own.touches
+    ]
 
     lines = [*size_remarks(own.sides), *touch_lines(own), *(_held_line(own, position, risks) for position in held)]
-    odds = []
+    odds, within = [], f"within {duration(risks.horizon, own.timeframe)}"
     if single and single.odds:
         words = map(" ".join, zip(ODDS, ending_odds(single.odds, single.take_profit), strict=True))
         target, stop, neither = zip(("target", "stop", "neither"), words, single.odds, strict=True)
         odds = [target, neither, stop]
-        lines.insert(0, _odds_line(single, risks))
+        gaps = single.stopped_money and f" With gaps, the stop loses {_money(single.stopped_money, risks)} on average."
+        lines.insert(0, f"These odds are no edge.{gaps or ''}")
     return Card(
         own.symbol,
         last_bar_of(own).removeprefix(f"{own.symbol}, "),
         candles(own.bars, forecast_table(own.bars, own.forecasts), levels, digits_of(own), _due(own.news), zones),
         side=single.side if single else "",
         tiles=_trade_tiles(own, single, risks) if single else (),
+        odds_title=f"How it ends {within}{', if it fills' if single and single.pending else ''}",
         odds=odds,
         table=_sides_table(own, risks) if len(own.sides) > 1 else [],
         lines=lines,
@@ -227,12 +242,6 @@ def _trade_tiles(own: SymbolRisk, side: SideRisk, risks: Risks) -> list[Tile]:
         Tile("At risk", _money(side.at_risk_money, risks), _of_account(side.at_risk_money, risks)),
         Tile("Reward to risk", number(side.reward_risk), gain),
     ]
-
-
-def _odds_line(side: SideRisk, risks: Risks) -> str:
-    gaps = f" With gaps, the stop loses {_money(side.stopped_money, risks)} on average." if side.stopped_money else ""
-    within = f"within {counted(risks.horizon, 'bar')}{', if it fills' if side.pending else ''}"
-    return f"That is how it ends {within}. These odds are no edge.{gaps}"
 
 
 def _held_line(own: SymbolRisk, position: PositionRisk, risks: Risks) -> str:
@@ -292,7 +301,7 @@ def _risk_overview(risks: Risks) -> Table:
     rows = []
     for own in risks.symbols:
         row = {"Symbol": own.symbol, "Price": price_text(own, own.close)}
-        for side in own.sides:
+        for side in () if risks.account else own.sides:
             name = side.side.capitalize()
             row |= {f"{name} size": brief_size(own, side.lots), f"{name} stop": price_text(own, side.stop_loss)}
             row[f"{name} at risk"] = number(side.at_risk_money)

@@ -79,3 +79,12 @@ def column(page, name, table="#trades"):
     """The cells of the rows that show."""
     place = page.locator(f"{table} thead th").all_text_contents().index(name)
     return page.locator(f"{table} tbody tr:visible > :nth-child({place + 1})").all_text_contents()
+
+
+def press(locator):
+    """With a finger on a phone, and else with the mouse."""
+    (locator.tap if locator.page.viewport_size == PHONE["viewport"] else locator.click)()
+
+
+def point_at(page, x, y):
+    (page.touchscreen.tap if page.viewport_size == PHONE["viewport"] else page.mouse.move)(x, y)

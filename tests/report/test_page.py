@@ -10,7 +10,20 @@ from aceformer.cli.app import run
 from aceformer.config.trading import Costs, Policy
 from aceformer.notices import Code, Notice
 from aceformer.report.evidence import AttentionLayer, DenoisedWindow, Rollback, TrainingCurve
-from tests.report.browsing import DESKTOP, PHONE, browser, column, middle, opened, slide, tip, tip_covers, unfold  # noqa: F401
+from tests.report.browsing import (  # noqa: F401
+    DESKTOP,
+    PHONE,
+    browser,
+    column,
+    middle,
+    opened,
+    point_at,
+    press,
+    slide,
+    tip,
+    tip_covers,
+    unfold,
+)
 from tests.trading.markets import assessed, guesses, random_walk
 
 pytestmark = pytest.mark.slow
@@ -69,7 +82,7 @@ def view(page, chart="price"):
 
 def show_newest(page):
     """The opening view, whatever an earlier test left."""
-    page.get_by_role("button", name="Reset").click()
+    press(page.get_by_role("button", name="Reset"))
     page.locator("#chart-price").evaluate("chart => chart.scrollIntoView({block: 'center'})")
 
 
@@ -145,9 +158,9 @@ def test_a_reversal_shows_the_trade_that_ended_and_the_one_that_began(page, repo
     [*_, last] = trades.index[trades["exit_time"] == trades["entry_time"].shift(-1)]
     ended, began = trades.loc[last], trades.loc[last + 1]
     assert ended.side != began.side
-    page.locator("#trades a", has_text=f"{ended.entry_time:%Y-%m-%d %H:%M}").click()
+    press(page.locator("#trades a", has_text=f"{ended.entry_time:%Y-%m-%d %H:%M}"))
     place = middle(page.locator("#chart-price .traceChosen .point").last)
-    (page.touchscreen.tap if page.viewport_size["width"] == 375 else page.mouse.move)(*place)
+    point_at(page, *place)
     exit_, entry = tip(page).split("Entry: ")
     assert exit_.startswith("Exit: ") and told(ended) in exit_ and told(began) in entry and not tip_covers(page, *place)
 
@@ -196,13 +209,13 @@ def test_a_swipe_moves_the_prices_and_a_pinch_zooms_them_but_a_swipe_up_scrolls(
 def test_the_chart_shows_all_its_bars_goes_to_a_date_and_resets(page, report):
     show_newest(page)
     opening, times = view(page), report[0].equity["time"]
-    page.get_by_label("Show all bars").click()
+    press(page.get_by_label("Show all bars"))
     assert status(page) == f"All 300 bars, {times.iloc[0]:%F %R} to {times.iloc[-1]:%F %R}."
     assert list(drawn_line(page, "price", "Close")) == list(range(300))
     page.get_by_label("Go to a date").fill("2001-01-18")
     assert np.mean(view(page)[0]) == pytest.approx(times.searchsorted("2001-01-18"), abs=0.5)
     assert status(page).startswith("100 of 300 bars")
-    page.get_by_role("button", name="Reset").click()
+    press(page.get_by_role("button", name="Reset"))
     assert view(page) == opening
 
 
@@ -217,12 +230,12 @@ def test_the_trades_sort_by_value(desktop, report):
 
 
 def goes_to(page, trade):
-    page.locator("#trades a", has_text=f"{trade.entry_time:%Y-%m-%d %H:%M}").click()
+    press(page.locator("#trades a", has_text=f"{trade.entry_time:%Y-%m-%d %H:%M}"))
     assert told(trade) in tip(page)
     ends = [middle(marker) for marker in page.locator("#chart-price .traceChosen .point").all()]
     x, y = ends[0]
     assert 0 < y < page.viewport_size["height"] and not any(tip_covers(page, *end) for end in ends)
-    page.mouse.move(x, page.locator(PLOT).bounding_box()["y"] + 2)
+    point_at(page, x, page.locator(PLOT).bounding_box()["y"] + 2)
     assert tip(page).startswith(f"{trade.entry_time:%Y-%m-%d %H:%M} Close")
 
 
@@ -300,7 +313,7 @@ def test_100_000_bars_stay_under_10_mb_and_reach_the_worst_trade_however_old(bro
     with opened(browser, path, **DESKTOP) as page:
         goes_to(page, worst)
 
-        page.get_by_label("Show all bars").click()
+        press(page.get_by_label("Show all bars"))
         times, closes = result.equity["time"], result._evidence.symbols["data"].bars.table["close"].iloc[300:]
         assert status(page).startswith(
             f"All 100,000 bars, {times.iloc[0]:%F %R} to {times.iloc[-1]:%F %R}. The page holds only"

@@ -5,7 +5,7 @@ import pytest
 
 import aceformer
 from aceformer import Policy
-from tests.report.browsing import DESKTOP, PHONE, browser, column, middle, opened, tip, unfold  # noqa: F401
+from tests.report.browsing import DESKTOP, PHONE, browser, column, middle, opened, point_at, press, tip, unfold  # noqa: F401
 from tests.trading.markets import random_walk
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -74,7 +74,7 @@ def test_yen_and_dollars_never_share_a_column(walk_page, walked):
     assert walk_page.get_by_label("List the trades of all symbols").count() == 0
     for symbol, currency in (("EURJPY", "JPY"), ("EURUSD", "USD")):
         walk_page.locator("#prices select").select_option(symbol)
-        walk_page.locator("#trades th button", has_text="Profit").click()
+        press(walk_page.locator("#trades th button", has_text="Profit"))
         profits = [float(cell.replace(",", "")) for cell in column(walk_page, "Profit")]
         assert set(column(walk_page, "Symbol")) == {symbol} and profits in (sorted(profits), sorted(profits)[::-1])
         assert sorted(profits) == pytest.approx(sorted(positions(walked[0], symbol)["sum"]), abs=0.006)
@@ -87,14 +87,13 @@ def test_the_parts_of_a_position_are_totalled(walk_page, walked):
     assert len(column(walk_page, "Parts")) == walked[0].summary["symbols"]["EURUSD"]["trading"]["trades"]
     profit, parts = own.loc[own["size"].idxmax()]
     assert parts > 1
-    walk_page.locator("#trades tr:visible", has_text=f"{profit:,.2f}").locator("a").click()
+    press(walk_page.locator("#trades tr:visible", has_text=f"{profit:,.2f}").locator("a"))
     total = f"in {parts:.0f} parts, profit {profit:,.2f} USD"
     assert total in tip(walk_page)
-    told = []
-    for marker in walk_page.locator("#chart-price .traceResized .point").all():
-        walk_page.mouse.click(*middle(marker))
-        told.append(tip(walk_page))
-    assert any(f"{total} Here " in each for each in told)
+    start, end = (middle(marker)[0] for marker in walk_page.locator("#chart-price .traceChosen .point").all())
+    changes = map(middle, walk_page.locator("#chart-price .traceResized .point").all())
+    point_at(walk_page, *next((x, y) for x, y in changes if start < x < end))
+    assert f"{total} Here " in tip(walk_page)
 
 
 def test_the_folds_show_without_a_click(walk_page, walked):

@@ -14,7 +14,7 @@ from aceformer.report import candles
 from aceformer.report.watchlist import render_risks
 from aceformer.workflows.request import Request
 from aceformer.workflows.risk import command
-from tests.report.browsing import DESKTOP, PHONE, browser, column, opened, tip, tip_covers  # noqa: F401
+from tests.report.browsing import DESKTOP, PHONE, browser, column, opened, point_at, press, tip, tip_covers  # noqa: F401
 from tests.workflows.test_risk import EURO, YEN
 
 pytestmark = [pytest.mark.usefixtures("device"), pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -76,10 +76,6 @@ def write(risks, folder):
     return path
 
 
-def press(page, x, y):
-    (page.touchscreen.tap if page.viewport_size["width"] == 375 else page.mouse.move)(x, y)
-
-
 def tags(card):
     """The levels' prices, by their labels."""
     return dict(text.rsplit(" ", 1) for text in card.locator(".scale b").all_text_contents())
@@ -99,14 +95,14 @@ def test_each_card_has_its_candles_cone_levels_sizes_and_news(browser, watchlist
             assert (float(shown[f"{name} stop"]), float(shown[f"{name} target"])) == (side.stop_loss, side.take_profit)
         assert [price for name, price in shown.items() if name.endswith("↑")] == ["2.00000"]
         assert card.locator(".news.caution").inner_text().endswith(f"2023-03-07 12:30, USD {NAME}")
-        assert page.locator("#injected").count() == 0
+        assert page.locator("#injected").count() == 0 and card.locator("span.event").is_visible()
 
         card.locator(".plot").evaluate("plot => plot.scrollIntoView({block: 'center'})")
         box, bar = card.locator(".plot").bounding_box(), DATA["EURUSD"].iloc[-1]
-        press(page, x := box["x"] + 0.735 * box["width"], y := box["y"] + 150)
+        point_at(page, x := box["x"] + 0.735 * box["width"], y := box["y"] + 150)
         assert tip(page) == "2023-03-07 09:00 Open {:.5f} High {:.5f} Low {:.5f} Close {:.5f}".format(*bar)
         assert not tip_covers(page, x, y)
-        press(page, box["x"] + 0.99 * box["width"], y)
+        point_at(page, box["x"] + 0.99 * box["width"], y)
         low, *_, high = own.forecasts.quantiles[0, -1]
         assert tip(page).startswith("Forecast for 2023-03-07 14:00") and f"90% band {low:.5f} to {high:.5f}" in tip(
             page
@@ -130,7 +126,7 @@ def test_400_symbols_are_found_and_reached(browser, watchlist, screen, tmp_path)
     assert path.stat().st_size < 40_000 + 12_000 * len(names)
     with opened(browser, path, **screen) as page:
         assert page.locator("#injected").count() == 0 and page.locator(".card h2").first.inner_text() == NAME
-        page.locator("#overview a").last.click()
+        press(page.locator("#overview a").last)
         assert 0 <= page.locator(".card h2").last.bounding_box()["y"] < screen["viewport"]["height"]
         page.get_by_label("Find a symbol").fill(names[-1].lower())
         assert page.locator(".card:visible h2").all_text_contents() == column(page, "Symbol", "#overview") == names[-1:]
@@ -148,3 +144,28 @@ def test_the_page_of_predict_also_for_closes_alone(browser, screen, tmp_path):  
         assert float(tags(card)["Buyer's stop"]) == pytest.approx(last["low_q05"], abs=0.001)
         row = " ".join(card.locator(".noted tr").last.inner_text().split())
         assert row.startswith(f"{last['target_time']:%F %R} {last['q05']:.3f} to {last['q95']:.3f}")
+
+
+@pytest.mark.slow
+@SCREENS
+def test_the_account_stands_above_its_positions_and_the_new_trade(browser, screen, tmp_path):  # noqa: F811
+    yen, path = DATA["USDJPY"]["close"].iloc[-1], tmp_path / "page.html"
+    held = pd.DataFrame({"symbol": "USDJPY", "lots": [2, -0.5], "entry": yen - 0.1, "stop": [yen - 0.4, None]})
+    trade = {"side": "EURUSD=short", "stop": "20pips", "target": "30pips"}
+    table = aceformer.risk(DATA, currency="USD", positions=held, daily_loss=0.005, out=path, **trade)
+    new, account = table[table["new"]].iloc[0], table.iloc[-1]
+    with opened(browser, path, **screen) as page:
+        text = " ".join(page.inner_text("#advice + #account").split())
+        assert f"Value at risk, 99% {account['var_99_money']:,.2f} USD" in text
+        assert f"the new trade adds {new['added_es_95_money']:+,.2f}" in text
+        assert f"Chance of losing 0.5% in a day {account['daily_loss_odds']:.0%}" in text
+        assert column(page, "Share of risk", "#account") == [f"{share:.0%}" for share in table["risk_share"][:-1]]
+        assert column(page, "At risk", "#account")[1] == "no stop"
+
+        card = page.locator("#symbol-0")
+        assert [float(tags(card)[name]) for name in ("Entry", "Stop")] == [new["entry"], new["stop_loss"]]
+        assert card.locator(".shares .stop").inner_text() == f"Stop first {new['stop_first']:.0%}"
+        widths = [part.bounding_box()["width"] for part in card.locator(".outcomes i").all()]
+        odds = new[["target_first", "neither", "stop_first"]].tolist()
+        assert np.divide(widths, sum(widths)) == pytest.approx(odds, abs=0.005)
+        assert float(tags(page.locator("#symbol-1"))["Stop"]) == pytest.approx(yen - 0.4)

@@ -105,7 +105,7 @@ class Timeline {
   goToDate() {
     const place = Math.min(bisect(this.seconds, this.date.valueAsNumber / 1000), this.bars.length - 1);
     const near = this.bars.slice(Math.max(place - 5, 0), place + 6);  // an outline needs a wider view
-    return this.view(this.bars[place] + 0.5, Math.max(this.count > 600 || this.count === this.total ? 100 : this.count, near.at(-1) - near[0]));
+    return this.view(this.bars[place], Math.max(this.count > 600 || this.count === this.total ? 100 : this.count, near.at(-1) - near[0]));
   }
 
   async render() {
