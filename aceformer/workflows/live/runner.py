@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from aceformer.errors import AceformerError
@@ -279,7 +280,8 @@ class Start:
         study = self._study
         if source.live:
             study.check_live_rate()
-        self.stamp = study.stamp() | {"from": self._start, "account": account.name if account else ""} if out else {}
+        first = self._start if isinstance(self._start, int | np.integer | None) else str(self._start)  # for JSON
+        self.stamp = study.stamp() | {"from": first, "account": account.name if account else ""} if out else {}
         self.live = source.live  # and a run that has been live stays so
         self._early: Bars | None = None  # the bars so far
         # Keeps a resumed run's position protected until there are bars. Its fills are given again to the run.
