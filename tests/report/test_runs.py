@@ -13,7 +13,7 @@ SCREENS = pytest.mark.parametrize("screen", [DESKTOP, PHONE], ids=["desktop", "p
 
 
 def trending(seed, price):
-    table = random_walk(600, seed, 0.002, freq="1h", start_price=price).table
+    table = random_walk(600, seed, 0.002, freq="1h", start_price=price).table.shift(8036, "D")  # after pretraining
     return table.assign(trend=np.sign(table["close"].diff(40).fillna(0)))
 
 
