@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aceformer.evaluation.trades import course
+from aceformer.evaluation.trades import Course
 from aceformer.model.paths import Paths
 
 TAILS = {"95": 0.05, "99": 0.01}
@@ -48,9 +48,8 @@ class Book:
             own = paths[symbol]
             net = np.zeros((4, *own.close.shape))  # the profit at each bar's open, high, low and close
             for number in numbers:
-                _, units, *terms = positions[number]
-                trade = course(own, 1 if units > 0 else -1, *terms)  # type: ignore[arg-type]
-                gains = units * (np.array([trade.open, trade.high, trade.low, trade.close]) - trade.entry[:, None])
+                _, units, stop, target, spread, entry = positions[number]
+                gains = units * Course.of(own, 1 if units > 0 else -1, stop, target, spread, entry).moves()
                 profits[number] = gains[-1, :, -1]
                 net += gains
             at, (opened, *_, close) = times.searchsorted(own.moments), net

@@ -1,6 +1,7 @@
 """What becomes of one trade on simulated paths: whether it fills, and whether its stop or its target comes first."""
 
 import math
+from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -21,16 +22,48 @@ class TradeOdds(NamedTuple):
     stop_fill: float  # the mean price at which the stop is filled, with the gaps through it
 
 
-class Course(NamedTuple):
-    """A trade on each path, in bids. Before the fill its price is the fill's, and after the exit the exit's."""
+@dataclass(frozen=True)
+class Course:
+    """A trade on each path, in bids. An order that a bar opens beyond is filled at that open."""
 
     filled: np.ndarray  # [paths] whether it opens at all
     entry: np.ndarray  # [paths]
-    ends: np.ndarray  # [paths] -1 at the lower of its levels, 1 at the upper, 0 if it stays open
-    open: np.ndarray  # [paths, steps]
-    high: np.ndarray
-    low: np.ndarray
-    close: np.ndarray
+    bars: list[np.ndarray]  # OHLC [paths, steps], which stay at the entry until it fills
+    levels: tuple[float, float]  # its stop and its target, the lower first; infinite if it has none
+    ends: np.ndarray  # [paths] -1 at the lower level, 1 at the upper, 0 if it stays open
+    step: np.ndarray  # [paths] in which it ends, counted from 0,
+    exit: np.ndarray  # and the price
+
+    @classmethod
+    def of(
+        cls, paths: Paths, direction: int, stop: float | None, target: float | None, spread: float, entry: float | None
+    ) -> "Course":
+        """The arguments are those of `trade_odds`."""
+        below, above = (stop, target) if direction > 0 else (target, stop)
+        lower = -math.inf if below is None else below - spread * (direction < 0)
+        upper = math.inf if above is None else above - spread * (direction < 0)
+        filled, fill, bars = _entered(paths, paths.start if entry is None else entry - spread * (direction > 0))
+        touched = (bars[2] <= lower) | (bars[1] >= upper)
+        last = np.arange(len(paths)), touched.argmax(axis=1)
+        opened, high, low = (prices[last] for prices in bars[:3])
+        falls = low <= lower
+        if math.isfinite(upper - lower):
+            # A bar does not say which came first. A fair price reaches each in inverse proportion to its distance.
+            falls &= (high < upper) | (_luck(len(paths))[0] * (upper - lower) < upper - opened)
+        ends = np.where(falls, -1, 1) * (filled & touched[last])
+        exits = np.where(falls, np.minimum(opened, lower), np.maximum(opened, upper))
+        return cls(filled, fill, bars, (lower, upper), ends, last[1], exits)
+
+    def moves(self) -> np.ndarray:
+        """[OHLC, paths, steps]: the prices from the entry. They stay where the trade leaves them."""
+        prices = np.array(self.bars)
+        if self.ends.any():
+            steps, ended = np.arange(prices.shape[2]), self.ends != 0
+            gapped = prices[0, np.arange(len(ended)), self.step] == self.exit
+            prices.clip(*self.levels, out=prices)
+            for own, first in ((prices[:3], self.step + ~gapped), (prices[3], self.step)):
+                np.copyto(own, self.exit[:, None], where=ended[:, None] & (steps >= first[:, None]))
+        return prices - self.entry[:, None]
 
 
 def touch_chance(paths: Paths, price: float) -> float:
@@ -49,44 +82,17 @@ def trade_odds(
     entry: float | None = None,
 ) -> TradeOdds:
     """A long's `stop` and `target` are bids and its `entry` an ask, and a short's the reverse. No entry is now."""
-    own = course(paths, direction, stop, target, spread, entry)
+    own = Course.of(paths, direction, stop, target, spread, entry)
     stopped, fills = own.ends == -direction, int(own.filled.sum())
     outcomes = own.ends == direction, stopped, own.filled & (own.ends == 0)
     target_first, stop_first, neither = (float(each.sum() / fills) if fills else math.nan for each in outcomes)
-    stop_fill = float(own.close[stopped, -1].mean()) + spread * (direction < 0) if stopped.any() else stop or math.nan
+    stop_fill = float(own.exit[stopped].mean()) + spread * (direction < 0) if stopped.any() else stop or math.nan
     return TradeOdds(target_first, stop_first, neither, fills / len(paths), stop_fill)
-
-
-def course(
-    paths: Paths, direction: int, stop: float | None, target: float | None, spread: float, entry: float | None
-) -> Course:
-    """The arguments are those of `trade_odds`. An order that a bar opens beyond is filled at that open."""
-    below, above = (stop, target) if direction > 0 else (target, stop)
-    lower = -math.inf if below is None else below - spread * (direction < 0)
-    upper = math.inf if above is None else above - spread * (direction < 0)
-    filled, fill, bars = _entered(paths, paths.start if entry is None else entry - spread * (direction > 0))
-    opened, high, low, close = bars
-    touched = (low <= lower) | (high >= upper)
-    step = touched.argmax(axis=1)
-    last = np.arange(len(paths)), step
-    ended, first = filled & touched[last], opened[last]
-
-    falls = low[last] <= lower
-    if math.isfinite(upper - lower):
-        # A bar does not say which came first. A fair price reaches each in inverse proportion to its distance.
-        falls &= (high[last] < upper) | (_luck(len(paths))[0] * (upper - lower) < upper - first)
-    exits = np.where(falls, np.minimum(first, lower), np.maximum(first, upper))
-    gapped = (first <= lower) | (first >= upper)
-    steps = np.arange(close.shape[1])
-    out_from = np.where(ended, step + ~gapped, len(steps))[:, None]
-    opened, high, low = (np.where(steps >= out_from, exits[:, None], x.clip(lower, upper)) for x in (opened, high, low))
-    close = np.where(ended[:, None] & (steps >= step[:, None]), exits[:, None], close)
-    return Course(filled, fill, np.where(falls, -1, 1) * ended, opened, high, low, close)
 
 
 def _entered(paths: Paths, entry: float) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
     """Whether each path reaches this bid, the fill, and the bars' OHLC as they are from then on."""
-    if entry == paths.start or math.isclose(entry, paths.start, rel_tol=1e-12):
+    if math.isclose(entry, paths.start, rel_tol=1e-12):
         bars = [paths.open, paths.high, paths.low, paths.close]
         return np.ones(len(paths), bool), np.full(len(paths), paths.start), bars
     way = 1 if entry > paths.start else -1  # prices are turned so that the entry lies above

@@ -1,9 +1,9 @@
 """Simulated bars ahead, by filtered historical simulation that is matched to the forecast.
 
 Each past bar is divided by the size that was forecast for it. A path is a run of such bars, each multiplied by the size
-that is forecast now, and its mirror image is a path too, which takes the past's drift out. Symbols take their bars from
-the same dates, and so move together. Step by step, the closes, highs and lows are then moved onto the forecast's own
-quantiles, in the order that they have.
+that is forecast now. Symbols take their bars from the same dates, and so move together: more in falls than in rises, if
+they did. Step by step, the closes, highs and lows are then moved onto the forecast's own quantiles, in the order that
+they have. That also takes the past's drift out.
 """
 
 from collections.abc import Mapping, Sequence
@@ -159,8 +159,7 @@ def simulate(inputs: Mapping[str, PathInputs], count: int = PATHS, seed: int = 0
     paths = {}
     for (symbol, given), past, own, (gaps, bars) in zip(inputs.items(), pasts, places, sizes, strict=True):
         at = slots.searchsorted(own)
-        moves = past[:, dates[at]] * (factors[at] * bars[:, None])  # [OHLC, steps, paths]
-        moves[1], moves[2] = moves[1:3].max(axis=0), moves[1:3].min(axis=0)  # a mirror swaps them
+        moves = past.take(dates[at], axis=1) * (factors[at] * bars[:, None])  # [OHLC, steps, paths]
         for step in np.flatnonzero(gaps):  # a gap is what the symbol would have done while others traded
             closed = slice(at[step - 1] + 1 if step else 0, at[step])
             missed = past[-1, dates[closed]] * factors[closed]
@@ -238,16 +237,14 @@ def _rows(own: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 
 def _draw(known: int, slots: int, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Both [slots, paths]: which of the `known` dates each bar is from, and its factor, negative in a mirror image."""
-    half = -(-count // 2)
+    """Both [slots, paths]: which of the `known` dates each bar is from, and the factor on its size."""
     weights = (0.5 ** (np.arange(known)[::-1] / HALF_LIFE)).cumsum()
-    evenly = weights.searchsorted((np.arange(half) + random.random()) / half * weights[-1])
+    evenly = weights.searchsorted((np.arange(count) + random.random()) / count * weights[-1])
     dates = random.permuted(np.tile(evenly, (slots, 1)), axis=1)
     for slot in range(1, slots):
-        goes_on = (random.random(half) > 1 / RUN) & (dates[slot - 1] < known - 1)
+        goes_on = (random.random(count) > 1 / RUN) & (dates[slot - 1] < known - 1)
         dates[slot, goes_on] = dates[slot - 1, goes_on] + 1
-    factors, order = np.exp(JITTER * random.standard_normal((slots, half))), random.permutation(2 * half)
-    return np.hstack([dates, dates])[:, order], np.hstack([factors, -factors])[:, order]
+    return dates, np.exp(JITTER * random.standard_normal((slots, count)))
 
 
 def _matched(moves: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
@@ -276,12 +273,17 @@ def _reaching(highs: np.ndarray, least: np.ndarray, earlier: np.ndarray, levels:
 
     Some have passed it `earlier`, or with the `least` that their high can be. The highest others make up the rest.
     """
-    ranked = np.where(np.maximum(least, earlier) > levels[:, None], highs.max(), highs)
-    ranked.sort()
-    needed = ranked[np.arange(len(levels)), ((1 - REACH_ODDS) * len(highs)).astype(int)]
+    order = highs.argsort()[::-1]
+    ranked, passed = highs[order], np.maximum(least, earlier)[order]
+    needed = np.empty(len(levels))
+    for place, (level, odds) in enumerate(zip(levels, REACH_ODDS, strict=True)):
+        others = np.flatnonzero(passed <= level)
+        lacking = int(odds * len(highs)) - (len(highs) - len(others))
+        needed[place] = ranked[others[lacking] if lacking > 0 else 0]
     needed = np.minimum.accumulate(needed[::-1])[::-1]
-    floor = min(highs.min(), levels[0]) - TINY
-    return np.maximum(highs + np.interp(highs, [floor, *needed], [0, *(levels - needed)]), least)
+    floor, moved = min(ranked[-1], levels[0]) - TINY, np.empty(len(highs))
+    moved[order] = ranked + np.interp(ranked, [floor, *needed], [0, *(levels - needed)])
+    return np.maximum(moved, least)
 
 
 def _ordered_closes(quantiles: np.ndarray, count: int) -> np.ndarray:
