@@ -44,7 +44,10 @@ class Symbol:
     @classmethod
     def of(cls, trial: Trial, dates: np.ndarray, device: Device) -> "Symbol":
         times, columns = trial.bars.table.index.to_numpy("M8[ns]"), column_arrays(trial.bars.table)
-        forecaster, origins = Forecaster.fitted(pretrained(), trial.bars, trial.known, device), times.searchsorted(dates)
+        forecaster, origins = (
+            Forecaster.fitted(pretrained(), trial.bars, trial.known, device),
+            times.searchsorted(dates),
+        )
         forecasts, past = forecaster.forecast(origins), PastBars.of(forecaster, trial.known - MEMORY)
         quantiles = np.log(forecasts.prices[..., 1:] / forecasts.close[:, None, None])
         shares = gap_shares(forecaster, origins, past.until(times[trial.known]))
@@ -55,7 +58,9 @@ class Symbol:
         origin = self.origins[date]
         times = self.times[origin : origin + 1 + steps]
         forecast = self.quantiles[date, :steps], self.gap_shares[date, :steps]
-        return PathInputs(self.past.until(times.view("M8[ns]")[0]), self.timeframe, self.prices[-1, origin], times, *forecast)
+        return PathInputs(
+            self.past.until(times.view("M8[ns]")[0]), self.timeframe, self.prices[-1, origin], times, *forecast
+        )
 
     def by_atr(self, date: int, like: Paths) -> Paths:
         """The bars after earlier origins, stretched by today's average true range over that of their time."""
@@ -107,8 +112,13 @@ def _books(
 ) -> Iterator[dict]:
     """Half are long, and half have longs and shorts. Losses are shares of the positions' value."""
     each = Book.of(paths, [Position(name, 1 / own.start) for name, own in paths.items()])
-    closes = np.array([own.prices[-1, own.origins[date] - DECAY_BARS :][: DECAY_BARS + 1 + steps] for own in group.values()])
-    returns, came = closes[:, 1 : DECAY_BARS + 1] / closes[:, :DECAY_BARS] - 1, closes[:, -1] / closes[:, DECAY_BARS] - 1
+    closes = np.array(
+        [own.prices[-1, own.origins[date] - DECAY_BARS :][: DECAY_BARS + 1 + steps] for own in group.values()]
+    )
+    returns, came = (
+        closes[:, 1 : DECAY_BARS + 1] / closes[:, :DECAY_BARS] - 1,
+        closes[:, -1] / closes[:, DECAY_BARS] - 1,
+    )
     weights = (1 - DECAY) * DECAY ** np.arange(DECAY_BARS)[::-1]
     for number in range(BOOKS):
         held = random.permutation(len(group))[: random.integers(*POSITIONS, endpoint=True)]
@@ -118,5 +128,8 @@ def _books(
         deviation = np.sqrt(steps * weights @ (values @ returns[held]) ** 2)
         row = {"long": is_long, "loss": -values @ came[held]}
         for name, odds in TAILS.items():
-            row |= {f"ours_{name}": tails[f"var_{name}"], f"riskmetrics_{name}": -NormalDist().inv_cdf(odds) * deviation}
+            row |= {
+                f"ours_{name}": tails[f"var_{name}"],
+                f"riskmetrics_{name}": -NormalDist().inv_cdf(odds) * deviation,
+            }
         yield row
