@@ -15,6 +15,7 @@ from benchmarks.results import (
     inputs,
     lookahead,
     paper,
+    paths,
     policy,
     recent,
     series,
@@ -36,6 +37,7 @@ def sections(given: argparse.Namespace, cases: recent.Cases, panels: list[Panel]
     files = [read_series(path) for path in sorted(given.series.glob("*.csv"))]
     yield recent.odds(cases, runs)
     yield recent.losses(cases, runs)
+    yield from paths.sections(paths.markets(panels, cases), runs.device)
     for measure in (closes.section, stops.section, direction.section, closes.horizons, training.section):
         yield measure(panels, runs)
     yield policy.section(panels[0], runs, given.device)

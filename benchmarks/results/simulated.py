@@ -1,4 +1,4 @@
-"""Random trades and books on past dates: what the simulated paths said of them, what simpler ways said, and what came."""
+"""Random trades and books on past dates: what the simulated paths said, what simpler ways said, and what came."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -84,15 +84,16 @@ def prepare(trials: Sequence[Trial], count: int, device: Device) -> list[Symbol]
     return [Symbol.of(trial, dates, device) for trial, keep in zip(trials, kept, strict=True) if keep]
 
 
-def measure(symbols: Sequence[Symbol], steps: int, dates: Sequence[int]) -> tuple[pd.DataFrame, pd.DataFrame]:
+def measure(symbols: Sequence[Symbol], steps: int, draws: Sequence[int]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A row for each trade and one for each book, so many `steps` ahead. Trades take the whole horizon."""
     trades, books = [], []
-    for date in dates:
-        random = np.random.default_rng([steps, date])
+    for draw in draws:
+        random, date = np.random.default_rng([steps, draw]), draw % len(symbols[0].origins)
         group = {str(number): symbols[number] for number in random.permutation(len(symbols))[:GROUP]}
-        paths = simulate({name: own.inputs(date, steps) for name, own in group.items()}, seed=date)
+        paths = simulate({name: own.inputs(date, steps) for name, own in group.items()}, seed=draw)
         time = {"time": pd.Timestamp(symbols[0].times[symbols[0].origins[date]])}
-        books += [time | row for row in _books(group, paths, date, steps, random)]
+        if len(group) >= POSITIONS[0]:
+            books += [time | row for row in _books(group, paths, date, steps, random)]
         if steps == HORIZON:
             trades += [time | row for name, own in group.items() for row in _trades(own, paths[name], date, random)]
     return pd.DataFrame(trades), pd.DataFrame(books)
@@ -112,14 +113,10 @@ def _books(
 ) -> Iterator[dict]:
     """Half are long, and half have longs and shorts. Losses are shares of the positions' value."""
     each = Book.of(paths, [Position(name, 1 / own.start) for name, own in paths.items()])
-    closes = np.array(
-        [own.prices[-1, own.origins[date] - DECAY_BARS :][: DECAY_BARS + 1 + steps] for own in group.values()]
-    )
-    returns, came = (
-        closes[:, 1 : DECAY_BARS + 1] / closes[:, :DECAY_BARS] - 1,
-        closes[:, -1] / closes[:, DECAY_BARS] - 1,
-    )
-    weights = (1 - DECAY) * DECAY ** np.arange(DECAY_BARS)[::-1]
+    known = min(DECAY_BARS, *(own.origins[date] for own in group.values()))
+    closes = np.array([own.prices[-1, own.origins[date] - known :][: known + 1 + steps] for own in group.values()])
+    returns, came = closes[:, 1 : known + 1] / closes[:, :known] - 1, closes[:, -1] / closes[:, known] - 1
+    weights = (1 - DECAY) * DECAY ** np.arange(known)[::-1]
     for number in range(BOOKS):
         held = random.permutation(len(group))[: random.integers(*POSITIONS, endpoint=True)]
         values, is_long = random.uniform(*VALUES, len(held)), number % 2 == 0
