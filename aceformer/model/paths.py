@@ -36,6 +36,8 @@ GAPPING, NEWS_IN_GAP = 0.1, 0.75  # where gaps are that share of daily variance,
 
 CLOSES = CHAINS["close", -1][::-1] + CHAINS["close", 1][1:]  # among QUANTILES, from the lowest up
 REACH_ODDS = np.exp(np.interp(np.arange(9) / 2, np.arange(5), np.log(1 - np.array(OUTWARDS))))  # and those half-way
+SLACK = 0.01 * np.sqrt(REACH_ODDS)  # by which those odds may be passed
+WEIGHTS = (1.0, 0.85, 0.7, 0.55)  # on a step's moves, tried in turn
 WAYS = np.array([[1], [-1]])  # a low is the high of the prices turned over
 TINY = 1e-12
 
@@ -255,8 +257,7 @@ def _matched(moves: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
     reaches = (reaches.repeat(2, axis=2)[..., 1:] + reaches.repeat(2, axis=2)[..., :-1]) / 2  # at REACH_ODDS
     bars, before, farthest = np.empty_like(moves), np.zeros(count), np.full((2, count), -np.inf)
     for step, (gap, high, low, move) in enumerate(moves.swapaxes(0, 1)):
-        close = np.empty(count)
-        close[(before + move).argsort()] = closes[step]
+        close = _closing(before, move, closes[step], farthest, reaches[step])
         opened = before + gap + (close - before - move) * gap**2 / (gap**2 + (move - gap) ** 2 + TINY**2)
         wicks = [high, low] * WAYS - np.maximum(gap * WAYS, move * WAYS)
         tops = np.maximum(opened * WAYS, close * WAYS) + wicks
@@ -266,6 +267,23 @@ def _matched(moves: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
         bars[:, step] = opened.clip(-ends[1], ends[0]), ends[0], -ends[1], close
         before, farthest = close, np.maximum(farthest, ends)
     return bars
+
+
+def _closing(
+    before: np.ndarray, moves: np.ndarray, ordered: np.ndarray, earlier: np.ndarray, levels: np.ndarray
+) -> np.ndarray:
+    """A step's closes [paths]: the `ordered` ones, dealt out by where the `moves` lead.
+
+    If the closes alone would take too many paths past the `levels` [WAYS, REACH_ODDS] of the extremes, the moves count
+    for less. More of the far closes then go to paths that have been there `earlier`.
+    """
+    closes, passed = np.empty(len(before)), earlier[:, None] > levels[..., None]
+    allowed = np.maximum(REACH_ODDS * len(before), passed.sum(axis=2)) + SLACK * len(before)
+    for weight in WEIGHTS:
+        closes[(before + weight * moves).argsort()] = ordered
+        if ((passed | ((closes * WAYS)[:, None] > levels[..., None])).sum(axis=2) <= allowed).all():
+            break
+    return closes
 
 
 def _reaching(highs: np.ndarray, least: np.ndarray, earlier: np.ndarray, levels: np.ndarray) -> np.ndarray:

@@ -26,6 +26,7 @@ from benchmarks.results.text import Section, number, paragraph, percent, table
 DATES = 1500  # of a market, for the whole horizon
 MORE_AT_ONE_BAR = 6  # times as many, since a 99% level is seldom passed
 SLACK = 0.03  # of a trade's odds
+CHANCE = 2.6  # standard errors, which one of five fifths passes one time in twenty
 PASSED = {"95": (0.04, 0.06), "99": (0.006, 0.015)}  # how often a value at risk should be
 
 Markets = Mapping[str, Sequence[Trial]]
@@ -79,7 +80,7 @@ def trade_cells(rows: pd.DataFrame) -> Iterator[str]:
         misses = [(abs(own.mean()), error_of(own, rows["time"][own.index])) for _, own in fifths]
         largest = f"{100 * max(misses)[0]:.1f}"
         yield f"{percent(said.mean())}, {percent(came.mean())}"
-        yield f"**{largest}**" if any(miss > max(SLACK, 2 * error) for miss, error in misses) else largest
+        yield f"**{largest}**" if any(miss > max(SLACK, CHANCE * error) for miss, error in misses) else largest
     ours, atr = (
         pd.concat([(rows[f"{kind}_{each}"] - rows[f"real_{each}"]) ** 2 for each in OUTCOMES], axis=1).sum(axis=1)
         for kind in ("ours", "atr")

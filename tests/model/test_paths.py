@@ -1,6 +1,7 @@
 """Simulated paths: they agree with the forecast, keep its gaps, move together, and come from the past alone."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -79,6 +80,12 @@ def test_the_paths_are_bars_with_the_forecasts_quantiles(made, symbol):
             tails = Book.of({symbol: paths}, [Position(symbol, way / paths.start)]).tails()
             assert tails == pytest.approx(tail_losses(prices[-1], paths.start, way), rel=0.01)
         assert np.log(paths.close).std(axis=0) == pytest.approx(forecasts.volatility[0], rel=0.05)
+
+
+def test_the_tails_hold_where_a_gap_follows_some_bars(made):
+    paths, prices = made.paths("by day"), made.symbols["by day"].forecasts.last_prices[0, 1:]
+    for way, odds in product((-1, 1), (0.25, 0.1, 0.05, 0.01)):
+        assert touch_chance(paths, level(prices, way, odds)) == pytest.approx(odds, abs=0.01)
 
 
 def test_a_stop_is_jumped_over_the_night_and_not_by_day(made):
