@@ -102,7 +102,7 @@ def book(arguments: list[str], folder: Path) -> None:
         {"symbol": last.index, "lots": ways, "stop": last["close"].to_numpy() * [1 - way / 20 for way in ways]}
     )
     calls = {f"table of {len(bars)}": partial(aceformer.risk, bars)}
-    for positions in (held[: max(len(held) // 10, 1)], held, pd.concat([held] * 10), pd.concat([held] * 100)):
+    for positions in (held[: max(len(held) // 10, 1)], held, pd.concat([held] * 10)):
         calls[f"book of {len(positions):,}"] = partial(aceformer.risk, bars, positions=positions, daily_loss=0.01)
     _print_calls(calls)
 

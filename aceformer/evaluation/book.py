@@ -64,12 +64,13 @@ class Book:
 
     def tails(self, position: int | None = None) -> dict[str, float]:
         """Value at risk and expected shortfall, as losses: of the book, or of the position of this number alone."""
-        losses = np.sort(-(self.profits.sum(axis=0) if position is None else self.profits[position]))[::-1]
+        profits = self.profits if position is None else self.profits[[position]]
+        losses = np.sort(-profits.sum(axis=0))[::-1]
         tails = {}
         for name, odds in TAILS.items():
             beyond = _beyond(odds, len(losses))
             tails |= {f"var_{name}": losses[beyond - 1 : beyond + 1].mean(), f"es_{name}": losses[:beyond].mean()}
-        rounding = NOTHING * np.abs(self.profits).max(initial=0)
+        rounding = NOTHING * np.abs(profits).max(initial=0)
         return {name: float(loss) if abs(loss) > rounding else 0.0 for name, loss in tails.items()}
 
     def shares(self) -> np.ndarray:

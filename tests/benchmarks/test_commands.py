@@ -43,4 +43,4 @@ def test_a_trade_and_books_of_growing_size_are_timed(files, tmp_path, capsys):
     commands.trade([files[0]], tmp_path)
     commands.book([files[1]], tmp_path)
     timed = re.findall(r"(.+): [\d.]+ s, with [\d.]+ s of CPU", capsys.readouterr().out)
-    assert timed == ["predict", "risk", "a trade", "table of 2", "book of 1", "book of 2", "book of 20", "book of 200"]
+    assert timed == ["predict", "risk", "a trade", "table of 2", "book of 1", "book of 2", "book of 20"]
