@@ -31,7 +31,7 @@ class MetaTrader:
 
     def fetch(self, ticker: Ticker, wanted: Wanted, progress: Progress) -> Fetched:
         length = wanted.row_length(LENGTHS)
-        with _attached(ticker.symbol) as terminal:
+        with attached(ticker.symbol) as terminal:
             symbol = terminal.patiently(terminal.specification)
             rates, behind = _loaded(terminal, length, (wanted.now - wanted.since(length)) // length, progress)
             account = terminal.account()
@@ -57,7 +57,7 @@ class MetaTrader:
 
 def rate_pairs(ticker: Ticker, one: str, other: str) -> list[Ticker]:
     """The broker's pair of these two currencies, or else those of each with the dollar, as far as it has them."""
-    with _attached(ticker.symbol) as terminal:
+    with attached(ticker.symbol) as terminal:
         names = [each.name for each in terminal.patiently(lambda: terminal.call("symbols_get"))]
     names.sort(key=lambda name: (name[6:] != ticker.symbol[6:], len(name)))  # those of the same account type first
     pairs = {frozenset(pair): name for name in reversed(names) if (pair := pair_of(name))}
@@ -66,7 +66,8 @@ def rate_pairs(ticker: Ticker, one: str, other: str) -> list[Ticker]:
 
 
 @contextmanager
-def _attached(symbol: str) -> Iterator[Terminal]:
+def attached(symbol: str = "") -> Iterator[Terminal]:
+    """The running terminal, for one symbol or for the account alone."""
     try:
         with closing(Terminal(symbol, waits=_for_a_while())) as terminal:
             yield terminal

@@ -183,21 +183,7 @@ def _account(risks: Risks, account: AccountRisk, verbose: bool) -> Blocks:
     shown = every
     if not verbose and len(every) > MOST_POSITIONS + 1:
         shown = sorted(every, key=lambda each: (not each.new, -abs(each.share)))[:MOST_POSITIONS]
-    table = [["", "Size", "Stop", "Away", "At risk", "Hit", "Share"]]
-    for position in shown:
-        own = symbols[position.symbol]
-        table.append(
-            [
-                position_name(position),
-                brief_size(own, position.lots),
-                price_text(own, position.stop_loss),
-                away(own, position.stop_loss, own.sides[0].origin if position.new else own.close),
-                number(position.at_risk_money),
-                ending_odds(position.odds)[1].replace("under ", "<") if position.stop_loss else MISSING,
-                percent(position.share, 0),
-            ]
-        )
-    lines = [_aligned(table, gap=3) if shown else "No position is open."]
+    lines = [_aligned(_shares_table(symbols, shown), gap=3) if shown else "No position is open."]
     if rest := len(every) - len(shown):
         share = sum(each.share for each in every) - sum(each.share for each in shown)
         lines.append(f"And {rest:,} more, with a share of {percent(share, 0)}.")
@@ -215,6 +201,22 @@ def _account(risks: Risks, account: AccountRisk, verbose: bool) -> Blocks:
         )
     remarks = [line for own in traded for line in (*size_remarks(own.sides), NO_EDGE)]
     return [*blocks, _filled([*remarks, ACCOUNT_TERMS, *POSITION_TERMS])]
+
+
+def _shares_table(symbols: dict[str, SymbolRisk], positions: Sequence[PositionRisk]) -> Table:
+    """With their stops or, where none has one, their values."""
+    stopped = any(position.stop_loss for position in positions)
+    rows = [["", "Size", *(["Stop", "Away", "At risk", "Hit"] if stopped else ["Value", "Stop"]), "Share"]]
+    for position in positions:
+        own, stop = symbols[position.symbol], position.stop_loss
+        if stop:
+            origin = own.sides[0].origin if position.new else own.close
+            hit = ending_odds(position.odds)[1].replace("under ", "<")
+            cells = [price_text(own, stop), away(own, stop, origin), number(position.at_risk_money), hit]
+        else:
+            cells = ["none", *[MISSING] * 3] if stopped else [number(position.value), "none"]
+        rows.append([position_name(position), brief_size(own, position.lots), *cells, percent(position.share, 0)])
+    return rows
 
 
 def _account_table(account: AccountRisk, cash: float) -> Table:

@@ -7,12 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from aceformer.config.reading import ReadOptions
+from aceformer.config.tickers import TERMINAL, YAHOO
 from aceformer.deals.positions import Holdings, OpenPosition, read_positions, symbols_of
 from aceformer.errors import AceformerError, listed, naming, quoted
 from aceformer.evaluation.book import Book, Position
 from aceformer.evaluation.trades import trade_odds
+from aceformer.feeds.positions import read_account
 from aceformer.market.instrument import Kind, named
-from aceformer.metatrader.positions import read_account
 from aceformer.model.paths import Paths
 from aceformer.notices import Code, Notice
 from aceformer.trading.terms import Terms
@@ -21,8 +22,6 @@ from aceformer.workflows.caveats import NAMELESS
 from aceformer.workflows.instruments import Instruments
 from aceformer.workflows.risk.result import AccountRisk, Limit, Odds, PositionRisk, SideRisk
 from aceformer.workflows.risk.trade import Quote
-
-TERMINAL = "mt5"  # in place of a file of positions
 
 
 def holdings_of(
@@ -34,24 +33,23 @@ def holdings_of(
         account = read_account()
     holdings = account.holdings if account else read_positions(source, reading)
     with naming(holdings.name):
-        symbols = _symbols_by_name(holdings.positions, list(instruments.bars), "mt5:" if account else "")
+        symbols = _symbols_by_name(holdings.positions, list(instruments.bars), TERMINAL if account else YAHOO)
     terms = account.terms(instruments.terms, symbols) if account else instruments.terms
     terms.check_cash()
     positions = [_placed(position, symbols[position.symbol], terms) for position in holdings.positions]
     return holdings._replace(positions=positions), replace(instruments, terms=terms)
 
 
-def _symbols_by_name(positions: Sequence[OpenPosition], symbols: list[str], prefix: str) -> dict[str, str]:
-    """Bars without a name take positions that are all in one symbol. `prefix` fetches a symbol's bars, if any does."""
+def _symbols_by_name(positions: Sequence[OpenPosition], symbols: list[str], source: str) -> dict[str, str]:
+    """Bars without a name take positions that are all in one symbol. `source` is where others may be had."""
     places = {position.symbol: position.place for position in reversed(positions)}
     found = {name: symbols_of(name, symbols) for name in reversed(places)}
     if symbols == [NAMELESS] and len(found) == 1:
         return dict.fromkeys(found, NAMELESS)
     if unknown := [name for name, own in found.items() if not own]:
-        mend = f"Add {' '.join(prefix + name for name in unknown)} to the data"
         raise AceformerError(
             f"{places[unknown[0]]}: there are no bars of {listed(list(map(quoted, unknown)))} among {listed(symbols)}. "
-            f"{mend if prefix else 'Add them to the data, under that name, or mend the symbol'}."
+            f"Check the spelling, or add them to the data: as a file of that name, or as in {source}:{unknown[0]}."
         )
     for name, own in found.items():
         if len(own) > 1:

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 
 from aceformer.compute.device import Device
-from aceformer.config.commands import Question
+from aceformer.config.commands import LIMITS, Question
 from aceformer.config.option import flag_of
 from aceformer.config.reading import ReadOptions
 from aceformer.deals.positions import Holdings
@@ -39,11 +39,13 @@ def run(request: Request) -> Risks:
         protect_output(request.input_files(question.positions), request.out, PAGE_SUFFIXES)
     request, models = request.changed(signal=None), request.models()
     trade, levels = OwnTrade.of(question), levels_by_symbol(question.levels)
+    if question.positions is None:
+        if unused := [flag_of(name) for name in LIMITS if request.config.given.get(name)]:
+            raise AceformerError(f"{unused[0]} goes with --positions. Give the open positions, or leave it out.")
+        request = request.changed(**{name: each.default for name, each in LIMITS.items()})  # a config may hold them
     instruments, holdings = request.read(models.first), None
     if question.positions is not None:
         holdings, instruments = holdings_of(question.positions, instruments, request.config[ReadOptions])
-    elif unused := [flag_of(name) for name in ("daily_loss", "min_equity") if request.config.given.get(name)]:
-        raise AceformerError(f"{unused[0]} goes with --positions. Give the open positions, or leave it out.")
     device = request.device()
     with request.console.stage("Forecasting") as progress:
         return assess_risk(instruments, models, trade, levels, holdings, device, progress)

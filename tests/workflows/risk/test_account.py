@@ -161,8 +161,17 @@ def test_a_terminal_gives_its_positions_contracts_and_equity_and_gets_no_order(m
     assert table[["side", "lots", "units"]][:2].to_numpy().tolist() == [["long", 2, 20_000], ["short", 0.5, 5000]]
     assert table["at_risk_money"][0] == pytest.approx(80, abs=0.2) and table["stop_loss"].isna()[1]
     assert table["at_risk"][0] == pytest.approx(table["at_risk_money"][0] / broker.equity)
-    with pytest.raises(AceformerError, match=r"position 1: there are no bars.*Add mt5:EURUSD\.m"):
+    with pytest.raises(AceformerError, match=r"position 1: there are no bars.*as in mt5:EURUSD\.m"):
         aceformer.risk({"USDJPY": YEN}, model, positions="mt5")
+
+
+@pytest.mark.slow
+def test_the_terminal_may_give_the_bars_too_and_a_new_trade_is_sized_on_its_equity(terminal, monkeypatch, device):
+    monkeypatch.setattr("aceformer.feeds.terminal.sleep", lambda seconds: None)
+    broker = terminal.broker = Broker(hourly_rates(400), 399, balance=8100)
+    broker.positions[1] = records.TradePosition(1, 1, 0, 0, 1, 0.5, broker.bid, 0.0, 0.0, broker.bid, 0.0, "EURUSD")
+    table = aceformer.risk("mt5:EURUSD", timeframe="H1", positions="mt5", side="short", stop="40pips")
+    assert list(table["lots"][:2]) == [0.5, 0.2] and table["added_es_95_money"][1] < 0 and not terminal.requests
 
 
 @pytest.mark.slow
@@ -172,6 +181,16 @@ def test_a_terminal_without_positions_risks_nothing_and_one_that_is_shut_says_so
     terminal.running = False
     with pytest.raises(AceformerError, match="Start MetaTrader 5"):
         aceformer.risk({"EURUSD": EURO}, model, positions="mt5")
+
+
+@pytest.mark.slow
+def test_a_configs_limits_count_only_with_positions(command):
+    Path("c.toml").write_text("min-equity = 9000\ndaily-loss = 0.05")
+    Path("open.csv").write_text("symbol,lots\nUSDJPY,1")
+    assert command("risk USDJPY_H1.csv --config c.toml --cash 5000")[0] == 0
+    out = command("risk USDJPY_H1.csv --config c.toml --cash 9300 --positions open.csv")[1]
+    assert "Chance of falling to 9,000" in out and "Chance of losing 5% in a day" in out
+    assert "1.00 lot 100,000.00" in " ".join(out.split())  # with no stops to show, it shows the value
 
 
 def test_the_page_is_not_written_over_the_positions(command):

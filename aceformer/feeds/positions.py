@@ -1,16 +1,14 @@
 """Every open position of a terminal's account, with the broker's terms for them. Nothing is sent."""
 
 from collections.abc import Mapping
-from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from aceformer.deals.positions import Holdings, OpenPosition
 from aceformer.errors import AceformerError
+from aceformer.feeds.terminal import attached
 from aceformer.metatrader.book import direction
 from aceformer.metatrader.specification import broker_terms, currency_code
-from aceformer.metatrader.terminal import Terminal
 from aceformer.trading.terms import Terms
 
 NAME = "MetaTrader 5"
@@ -33,9 +31,8 @@ class OpenAccount(NamedTuple):
         return replace(given, costs=costs, symbols={**given.symbols, **each})
 
 
-def read_account(path: Path | str | None = None) -> OpenAccount:
-    """`path` is the terminal64.exe to ask, where several are installed."""
-    with closing(Terminal("", path)) as terminal:
+def read_account() -> OpenAccount:
+    with attached() as terminal:
         held = sorted(terminal.call("positions_get"), key=lambda each: (each.time, each.ticket))
         specifications = {name: terminal.specification(name) for name in dict.fromkeys(each.symbol for each in held)}
         equity = terminal.account().equity
