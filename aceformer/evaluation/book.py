@@ -66,7 +66,7 @@ class Book:
         """Value at risk and expected shortfall, as losses: of the book, or of the position of this number alone."""
         profits = self.profits if position is None else self.profits[[position]]
         losses = np.sort(-profits.sum(axis=0))[::-1]
-        tails = {}
+        tails: dict[str, float] = {}
         for name, odds in TAILS.items():
             beyond = _beyond(odds, len(losses))
             tails |= {f"var_{name}": losses[beyond - 1 : beyond + 1].mean(), f"es_{name}": losses[:beyond].mean()}

@@ -131,8 +131,8 @@ def _many(risks: Risks, verbose: bool) -> Blocks:
     every = [(own, side) for own in risks.symbols for side in own.sides]
     heading = _filled([*heading_lines(risks), "Each position is sized as if it were the only one."])
     if verbose:
-        remarks = size_remarks([side for _, side in every], marked=True)
-        return [heading, _watchlist(risks), _filled([*remarks, NO_EDGE]), _terms(risks, " (VaR)", " (ES)")]
+        marks = size_remarks([side for _, side in every], marked=True)
+        return [heading, _watchlist(risks), _filled([*marks, NO_EDGE]), _terms(risks, " (VaR)", " (ES)")]
     shown = every if len(every) <= MOST_TRADES + 2 else every[:MOST_TRADES]
     table = [["", "Stop", "Away", "Target", "Size", "", "At risk", "Odds"]]
     for own, side in shown:

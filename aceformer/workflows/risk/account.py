@@ -146,7 +146,7 @@ def assess_account(
         replace(position, tails=book.tails(number), share=share)
         for number, (position, share) in enumerate(zip(positions, book.shares().tolist(), strict=True))
     ]
-    return AccountRisk(positions, book.tails(), before and before.tails(), _limits(book, before, terms))
+    return AccountRisk(positions, book.tails(), before.tails() if before else None, _limits(book, before, terms))
 
 
 def _as_position(symbol: str, side: SideRisk) -> PositionRisk:
