@@ -1,10 +1,14 @@
 """An exchange's holidays and half days, as it publishes them beforehand."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
+from importlib.metadata import version
+from zipfile import BadZipFile
 
 import numpy as np
+from platformdirs import user_cache_path
 
 from aceformer.market.bars import Bars
 from aceformer.market.hours import LONG, Waits
@@ -50,11 +54,29 @@ class TradingDays:
 
 @cache
 def trading_days(calendar: str) -> TradingDays:
-    """By its name in exchange_calendars. Outside the years that it covers, every weekday is a whole one."""
+    """By its name in exchange_calendars. Outside the years that it covers, every weekday is a whole one.
+
+    To work one out takes most of a second, so it is kept on disk. A damaged file fails its checksum, and is made anew.
+    """
+    last_year = date.today().year + YEARS_AHEAD
+    name = f"{calendar}-{FIRST_DAY}-{last_year}-{version('exchange_calendars')}.npz"
+    path = user_cache_path("aceformer", appauthor=False) / "calendars" / name
+    try:
+        with path.open("rb") as file, np.load(file) as kept:
+            return TradingDays(int(kept["first"]), np.busdaycalendar(holidays=kept["holidays"]), kept["early"])
+    except (OSError, EOFError, KeyError, ValueError, NotImplementedError, BadZipFile):
+        days = _published(calendar, last_year)
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.savez(path, first=days.first, holidays=days.open_days.holidays, early=days.early)
+    return days
+
+
+def _published(calendar: str, last_year: int) -> TradingDays:
     from exchange_calendars import get_calendar
 
     try:
-        published = get_calendar(calendar, FIRST_DAY, f"{date.today().year + YEARS_AHEAD}-12-31")
+        published = get_calendar(calendar, FIRST_DAY, f"{last_year}-12-31")
     except ValueError:  # it is not known so far ahead, and by itself ends where it must
         published = get_calendar(calendar, FIRST_DAY)
     sessions = published.sessions.to_numpy("M8[D]")

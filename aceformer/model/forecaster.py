@@ -64,7 +64,10 @@ class Forecaster:
 
     def forecast(self, origins: np.ndarray, progress: Progress = silent) -> Forecasts:
         """The frozen model's forecasts at these origins among `bars`."""
-        returns = self.tails.correct(self.uncorrected(origins, progress), origins, self._past())
+        earlier = self.tails.lacking(int(origins[0]))  # one batch costs little more than one forecast
+        returns = self.uncorrected(np.append(earlier, origins), progress)
+        self.tails.sample(earlier, returns[: len(earlier)])
+        returns = self.tails.correct(returns[len(earlier) :], origins, self._past())
         return Forecasts.from_prices(self.bars, origins, self._priced(returns, origins))
 
     def uncorrected(self, origins: np.ndarray, progress: Progress = silent) -> np.ndarray:

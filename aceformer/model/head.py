@@ -123,7 +123,7 @@ def pinball(misses: np.ndarray, levels: np.ndarray) -> np.ndarray:
 
 def returns(output: np.ndarray, table: np.ndarray, units: np.ndarray) -> np.ndarray:
     """[origins, steps, 1 + QUANTILES]: the point and the quantiles as log returns, given `units` [origins, steps]."""
-    output = output.astype(np.float64)
+    output = output.astype(np.float64, order="F")  # NumPy is quickest along the long axis
     moves = np.concatenate([output[:, POINT, None], uncrossed(quantiles(output, table) * units[:, None])], axis=1)
     moves[:, 0] *= units
     return moves.mT.clip(-LARGEST_RETURN, LARGEST_RETURN)
@@ -133,7 +133,10 @@ def uncrossed(moves: np.ndarray) -> np.ndarray:
     """An extreme's quantile [origins, QUANTILES, steps] reaches as far as the close's, and as the step before's."""
     for outcome, side, farther in (("high", 1, np.maximum), ("low", -1, np.minimum)):
         own, closes = CHAINS[outcome, side], CHAINS["close", side]
-        moves[:, own] = farther.accumulate(farther(moves[:, own], moves[:, closes]), axis=2)
+        extremes = farther(moves[:, own], moves[:, closes])
+        for step in range(1, moves.shape[2]):  # accumulate is slow along a short axis
+            farther(extremes[..., step - 1], extremes[..., step], out=extremes[..., step])
+        moves[:, own] = extremes
     return moves
 
 

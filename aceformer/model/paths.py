@@ -81,8 +81,8 @@ class PastBars:
         times, columns = bars.table.index.to_numpy("M8[ns]").view(np.int64), column_arrays(bars.table)
         if len(origins) < FEWEST_BARS:
             return cls(times[:0], np.empty((len(OHLC), 0)))
-        sizes = deviations(sampler.seasonal_returns(features, origins)[:, 0, 1:])
-        sizes = np.maximum(sizes * np.sqrt(1 - sampler.gap_shares(features, origins)[:, 0]), TINY)
+        sizes = deviations(sampler.seasonal_returns(features, origins, 1)[:, 0, 1:])
+        sizes = np.maximum(sizes * np.sqrt(1 - sampler.gap_shares(features, origins, 1)[:, 0]), TINY)
         before, close = columns["close"][origins], columns["close"][origins + 1]
         opened = columns["open"][origins + 1] if "open" in columns else before
         if bars.timeframe.value < DAY:

@@ -12,7 +12,7 @@ from aceformer.config.model import Settings
 from aceformer.features import windows
 from aceformer.features.channels import PAST
 from aceformer.features.scaler import Scaler
-from aceformer.features.sessions import USUAL_EDGE, Sessions
+from aceformer.features.sessions import USUAL_EDGE, Ahead, Sessions
 from aceformer.features.stream import BarFeatures, FeatureStream, bar_sizes, series_width
 from aceformer.model import head
 from aceformer.model.encoder import Encoder
@@ -69,10 +69,10 @@ class Sampling(Protocol):
     def returns(self, output: np.ndarray, features: Features, origins: np.ndarray) -> np.ndarray:
         """[origins, horizon, 1 + QUANTILES]: the network's output as log returns, laid out as `Forecasts.prices`."""
 
-    def seasonal_returns(self, features: Features, origins: np.ndarray) -> np.ndarray:
-        """The same in the seasonal model's scale, without the network."""
+    def seasonal_returns(self, features: Features, origins: np.ndarray, steps: int | None = None) -> np.ndarray:
+        """The same in the seasonal model's scale, without the network. It is quicker for the first `steps` alone."""
 
-    def gap_shares(self, features: Features, origins: np.ndarray) -> np.ndarray:
+    def gap_shares(self, features: Features, origins: np.ndarray, steps: int | None = None) -> np.ndarray:
         """[origins, horizon]: the share of the variance up to each step that is due to the pauses ahead."""
 
     def closes(self, features: Features, origin: int, device: Device) -> list[np.ndarray]:
@@ -165,19 +165,21 @@ class Sampler:
     def denoise(self, inputs: windows.Inputs, device: Device) -> None:
         windows.denoise(inputs, self.settings.smooth, self.settings.denoise, device, self.settings.seed)
 
-    def log_scale(self, features: BarFeatures, origins: np.ndarray, share: float) -> np.ndarray:
+    def log_scale(
+        self, features: BarFeatures, origins: np.ndarray, share: float, steps: int | None = None
+    ) -> np.ndarray:
         """[origins, horizon]: the scale that the network corrects, if its share in the range is `share`."""
-        profile, horizon = self.profile, self.settings.shape.horizon
+        profile, horizon = self.profile, steps or self.settings.shape.horizon
         log_scale = share * plain_log_scale(profile.scaler, features, origins, horizon).astype(np.float64)
         if share < 1:
-            log_scale += (1 - share) * profile.seasonal.log_scale(profile.scaler, features, origins)
-        return log_scale + self.stir(features, origins)
+            log_scale += (1 - share) * profile.seasonal.log_scale(profile.scaler, features, origins, horizon)
+        return log_scale + self.stir(features, origins, horizon)
 
-    def stir(self, features: BarFeatures, origins: np.ndarray) -> np.ndarray:
+    def stir(self, features: BarFeatures, origins: np.ndarray, steps: int | None = None) -> np.ndarray:
         """[origins, horizon]: what the extras, the market's hours and the news add to the log of the scale."""
-        profile, horizon = self.profile, self.settings.shape.horizon
+        profile, horizon = self.profile, steps or self.settings.shape.horizon
         stir = scheduled(profile.scaler, profile.sessions, self.schedule, features, origins, horizon)
-        return profile.effects.log_scale(features, origins) + stir
+        return profile.effects.log_scale(features, origins)[:, :horizon] + stir
 
     def add_targets(self, samples: np.ndarray, features: BarFeatures, origins: np.ndarray) -> np.ndarray:
         self.fill_targets(named_views(self.network.inputs, samples), features, origins)
@@ -194,41 +196,43 @@ class Sampler:
         return windows.outcomes(features, origins, self.settings.shape.horizon)[:, 0]
 
     def returns(self, output: np.ndarray, features: BarFeatures, origins: np.ndarray) -> np.ndarray:
-        horizon = self.settings.shape.horizon
+        horizon = min(self.settings.shape.horizon, output.shape[2])
         returns = head.returns(
             output[..., :horizon], self.table[:, :horizon], windows.units(features, origins, horizon)
         )
         return self.with_pauses(returns, features, origins)
 
     def with_pauses(self, returns: np.ndarray, features: BarFeatures, origins: np.ndarray) -> np.ndarray:
-        """`returns` with the gaps that the features leave out, wherever a pause is expected."""
+        """`returns` with the gaps that the features leave out, wherever a pause is expected. In place."""
         scaler, sessions, horizon = self.profile.scaler, self.profile.sessions, returns.shape[1]
         if not (sessions and features.gaps and scaler.opens):
             return returns
-        times, state = features.time[origins - features.first], features.state[origins - features.first]
+        times = features.time[origins - features.first]
         ahead = sessions.ahead(scaler, features.gaps.hours, times, horizon)
         drifts = features.gaps.learnt(times, ahead)[..., 1]
-        if not (ahead.waits.any() or drifts.any()):
+        if not len(rows := np.flatnonzero(((ahead.waits > 0) | (drifts != 0)).any(axis=1))):
             return returns
-        levels = bar_sizes(state, scaler)[:, None]
+        times, ahead, drifts = times[rows], Ahead(*(each[rows] for each in ahead)), drifts[rows]
+        levels = bar_sizes(features.state[origins[rows] - features.first], scaler)[:, None]
         sizes, means = features.gaps.expected(times, ahead.waits, ahead.kinds)
         if self.schedule:
             sizes = sizes * np.exp(self.schedule.on_gaps(ahead.opens, ahead.waits))
         stretches = features.gaps.stretches(times, ahead.kinds)
-        return with_gaps(returns, sizes * levels, stretches, means * levels, drifts * levels)
+        returns[rows] = with_gaps(returns[rows], sizes * levels, stretches, means * levels, drifts * levels)
+        return returns
 
-    def seasonal_returns(self, features: BarFeatures, origins: np.ndarray) -> np.ndarray:
-        output = np.zeros((len(origins), head.ROWS, self.settings.shape.horizon))
-        output[:, head.SPREADS] = self.log_scale(features, origins, share=0)[:, None]
+    def seasonal_returns(self, features: BarFeatures, origins: np.ndarray, steps: int | None = None) -> np.ndarray:
+        output = np.zeros((len(origins), head.ROWS, steps or self.settings.shape.horizon), order="F")
+        output[:, head.SPREADS] = self.log_scale(features, origins, 0, steps)[:, None]
         return self.returns(output, features, origins)
 
-    def gap_shares(self, features: BarFeatures, origins: np.ndarray) -> np.ndarray:
-        horizon = self.settings.shape.horizon
+    def gap_shares(self, features: BarFeatures, origins: np.ndarray, steps: int | None = None) -> np.ndarray:
+        horizon = steps or self.settings.shape.horizon
         alone = self.with_pauses(np.zeros((len(origins), horizon, 1 + len(head.LEVEL))), features, origins)
         gaps = (alone[..., len(BAND)] - alone[..., 1]) / (2 * USUAL_EDGE)  # their mean size, from their 90% band
         if not gaps.any():
             return gaps
-        bars = np.exp(self.log_scale(features, origins, share=0)) * windows.units(features, origins, horizon)
+        bars = np.exp(self.log_scale(features, origins, 0, steps)) * windows.units(features, origins, horizon)
         return gaps**2 / (gaps**2 + bars**2)
 
     def closes(self, features: BarFeatures, origin: int, device: Device) -> list[np.ndarray]:

@@ -40,9 +40,12 @@ class Seasonal:
         slopes, fitted = fit_scales(terms, np.abs(closes) / np.exp(season), ridges, start)
         return cls(slopes), season + fitted
 
-    def log_scale(self, scaler: Scaler, features: BarFeatures, origins: np.ndarray) -> np.ndarray:
+    def log_scale(
+        self, scaler: Scaler, features: BarFeatures, origins: np.ndarray, steps: int | None = None
+    ) -> np.ndarray:
         """[origins, horizon]: the log of the mean absolute outcome that it expects."""
-        return _season(scaler, features, origins, len(self.slopes)) + linear(_terms(features, origins), self.slopes)
+        slopes = self.slopes[:steps]
+        return _season(scaler, features, origins, len(slopes)) + linear(_terms(features, origins), slopes)
 
 
 def plain_log_scale(scaler: Scaler, features: BarFeatures, origins: np.ndarray, horizon: int) -> np.ndarray:

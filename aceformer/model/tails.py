@@ -62,12 +62,22 @@ class Tails:
         self._samples: dict[int, np.ndarray] = {}  # `_outline` of the network's forecast, at each recent stride's start
         self._latest: dict[int, np.ndarray] = {}  # the last stride's corrections, by its start
 
+    def lacking(self, origin: int) -> np.ndarray:
+        """The earlier origins whose forecasts it would ask for, to correct this one's."""
+        start = origin - origin % STRIDE
+        wanted = range(start - MEMORY + STRIDE, origin, STRIDE) if start > self._earliest else ()
+        return np.array([each for each in wanted if each >= self._earliest and each not in self._samples], np.int64)
+
+    def sample(self, origins: np.ndarray, returns: np.ndarray) -> None:
+        """Note the network's uncorrected `returns` at origins that begin a stride."""
+        self._samples |= zip(origins.tolist(), _outline(returns), strict=True)
+
     def correct(self, returns: np.ndarray, origins: np.ndarray, past: Past) -> np.ndarray:
         """Correct the network's log `returns` [origins, horizon, 1 + QUANTILES], in place."""
         starts = origins - origins % STRIDE
         for rows in np.split(np.arange(len(origins)), np.flatnonzero(np.diff(starts // AT_ONCE)) + 1):
             sampled = rows[origins[rows] == starts[rows]]
-            self._samples |= zip(origins[sampled].tolist(), _outline(returns[sampled]), strict=True)
+            self.sample(origins[sampled], returns[sampled])
             own, places = np.unique(starts[rows], return_inverse=True)
             if own[-1] > self._earliest:
                 corrections = self._corrections(own, returns.shape[1], past)[places]
@@ -96,7 +106,7 @@ class Tails:
 
         sampled = origins[origins % STRIDE == 0]
         if missing := [origin for origin in sampled.tolist() if origin not in self._samples]:
-            self._samples |= zip(missing, _outline(past.network(np.array(missing))), strict=True)
+            self.sample(np.array(missing), past.network(np.array(missing)))
         network, usual = (
             np.array([self._samples[origin] for origin in sampled.tolist()]),
             seasonal[sampled - origins[0]],

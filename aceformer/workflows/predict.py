@@ -1,6 +1,7 @@
 """`predict`: the forecast past the last bar or at every bar of a period, or simulated paths, of one symbol or many."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -71,7 +72,11 @@ class Predictions:
 
     def paths(self, symbol: str) -> Paths:
         """One symbol's on its own, which are the same whatever others there are."""
-        return self.joint_paths([symbol])[symbol]
+        return _alone((symbol, self.symbols[symbol].path_inputs))
+
+    def each_alone(self, symbols: Sequence[str], workers: Workers) -> Iterator[Paths]:
+        """The `paths` of each of these symbols in turn."""
+        return workers.map(_alone, ((symbol, self.symbols[symbol].path_inputs) for symbol in symbols))
 
     def joint_paths(self, symbols: Iterable[str], count: int = PATHS, seed: int = 0) -> dict[str, Paths]:
         """Those of these symbols, moving together."""
@@ -154,15 +159,19 @@ def predict(
     device: Device,
     progress: Progress = silent,
     simulating: bool = False,
+    shared: Workers | None = None,
 ) -> Predictions:
-    """At the last bar, ready for paths if `simulating`. Of several symbols, one that its model refuses is left out."""
+    """At the last bar, ready for paths if `simulating`. Of several symbols, one that its model refuses is left out.
+
+    A caller with more work for other processes gives its own, `shared`.
+    """
     reach = max(LOOKBACK, MEMORY) if simulating else LOOKBACK
     predictions, errors = {}, {}
     engines: dict[
         tuple[str, ...], GraphEngine
     ] = {}  # by the network's extras: to make one takes longer than to forecast
     loaded: dict[tuple[str, ...], Sequence[float]] = {}  # the factors in each one's weights
-    with Workers(spare_cores() * (len(instruments) >= MANY_SYMBOLS)) as workers:
+    with nullcontext(shared) if shared else workers_for(len(instruments)) as workers:
         items = list(instruments.items())
         groups = (items[first : first + AT_ONCE] for first in range(0, len(items), AT_ONCE))
         fits = chain.from_iterable(workers.map(partial(_all_fitted, models, reach), groups))
@@ -191,6 +200,16 @@ def predict(
     notices += by_symbol({symbol: _notices(own.model, instruments[symbol]) for symbol, own in predictions.items()})
     basis = Basis(models.name, {symbol: bars.age() for symbol, bars in instruments.items()})
     return Predictions(predictions, len(instruments) > 1, notices, basis)
+
+
+def workers_for(symbols: int) -> Workers:
+    return Workers(spare_cores() * (symbols >= MANY_SYMBOLS))
+
+
+def _alone(given: tuple[str, PathInputs | None]) -> Paths:
+    symbol, inputs = given
+    assert inputs, "`predict` was not `simulating`"
+    return simulate({symbol: inputs})[symbol]
 
 
 def _with_paths(found: Predictions, count: int, seed: int) -> Predictions:

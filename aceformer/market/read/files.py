@@ -14,7 +14,6 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import chardet
 import pyarrow as pa
 
 from aceformer.errors import AceformerError, listing, quoted
@@ -26,6 +25,7 @@ Blocks = Callable[[], Iterator[tuple[str, float]]]  # yields whole lines, with t
 BLOCK = 1 << 21  # characters parsed at a time
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1251", "gb18030"]
 ASCII = bytes(range(128))
+PLAIN = b"\t\r\n" + ASCII[32:127]
 JSON = re.compile(r'\ufeff?\s*(\[\s*[\[{\]]|\{\s*"|\[\s*"?\d.*\]\s*\n)')
 HTML = re.compile(r"<(html|table)\b", re.IGNORECASE)
 
@@ -131,6 +131,10 @@ def _only_table(members: list[str]) -> str:
 
 
 def encoding_of(head: bytes) -> str:
+    if head and not head.lstrip(PLAIN):  # most files, which need not wait for chardet's tables
+        return "utf-8"
+    import chardet
+
     telling = len(head) - len(head.lstrip(ASCII)) + 100  # more rows of digits would drown a header's few letters
     if encoding := chardet.detect(head, max_bytes=telling, include_encodings=ENCODINGS)["encoding"]:
         return encoding

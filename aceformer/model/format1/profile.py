@@ -184,11 +184,11 @@ class Format1Sampler:
         quantiles = point + scale[:, :, None] * self.profile.quantiles.T
         return self.profile.completed(np.concatenate([point, quantiles], axis=2).clip(-LARGEST_RETURN, LARGEST_RETURN))
 
-    def seasonal_returns(self, features: Format1Features, origins: np.ndarray) -> np.ndarray:
-        return self.returns(self._prior(features, origins), features, origins)
+    def seasonal_returns(self, features: Format1Features, origins: np.ndarray, steps: int | None = None) -> np.ndarray:
+        return self.returns(self._prior(features, origins), features, origins)[:, :steps]
 
-    def gap_shares(self, features: Format1Features, origins: np.ndarray) -> np.ndarray:
-        return np.zeros((len(origins), self.settings.shape.horizon))
+    def gap_shares(self, features: Format1Features, origins: np.ndarray, steps: int | None = None) -> np.ndarray:
+        return np.zeros((len(origins), steps or self.settings.shape.horizon))
 
     def closes(self, features: Format1Features, origin: int, device: Device) -> list[np.ndarray]:
         rows = origin - features.first + np.arange(1 - self.settings.shape.window, 1)[None]

@@ -13,7 +13,9 @@ from aceformer.errors import AceformerError, naming
 from aceformer.market.bars import Bars
 from aceformer.market.timeframe import timeframe_name
 from aceformer.model.forecasts import Forecasts
+from aceformer.model.paths import Paths
 from aceformer.notices import Code, Notice, by_symbol
+from aceformer.parallel import Workers
 from aceformer.progress import Progress, silent
 from aceformer.report.notices import say
 from aceformer.trading.market import Market
@@ -23,7 +25,7 @@ from aceformer.workflows.instruments import Instruments
 from aceformer.workflows.models import Basis, Models
 from aceformer.workflows.news import horizon_end, next_news
 from aceformer.workflows.outputs import PAGE_SUFFIXES, protect_output
-from aceformer.workflows.predict import Prediction, Predictions, predict
+from aceformer.workflows.predict import Prediction, Predictions, predict, workers_for
 from aceformer.workflows.request import Request
 from aceformer.workflows.risk.account import assess_account, holdings_caveats, holdings_of, margin_of, priced
 from aceformer.workflows.risk.odds import touch_of, with_odds
@@ -66,22 +68,29 @@ def assess_risk(
     levels, traded = levels_of(levels, every), set(trade.symbols(every, held))
     needed = set() if held is None else held | traded
     asked = {*needed, *traded, *levels} or {next(iter(every))}
-    predictions = _predicted({symbol: every[symbol] for symbol in every if symbol in asked}, models, device, progress)
-    if needed - predictions.symbols.keys():  # an account's risk without one of its positions would be wrong
-        raise AceformerError(next(say(each) for each in predictions.notices if each.code is Code.SYMBOLS_LEFT_OUT))
-    tested = {symbol: (own.bars, _with_wicks(own)) for symbol, own in predictions.symbols.items()}
-    market = Market.of(tested, terms, instruments.pairs | every)
-    quotes = {symbol: Quote.of(symbol, listing, terms) for symbol, listing in market.listings.items()}
+    wanted = {symbol: every[symbol] for symbol in every if symbol in asked}
+    with workers_for(len(wanted)) as workers:
+        predictions = _predicted(wanted, models, device, progress, workers)
+        if needed - predictions.symbols.keys():  # an account's risk without one of its positions would be wrong
+            raise AceformerError(next(say(each) for each in predictions.notices if each.code is Code.SYMBOLS_LEFT_OUT))
+        tested = {symbol: (own.bars, _with_wicks(own)) for symbol, own in predictions.symbols.items()}
+        market = Market.of(tested, terms, instruments.pairs | every)
+        quotes = {symbol: Quote.of(symbol, listing, terms) for symbol, listing in market.listings.items()}
 
-    positions = [] if holdings is None else priced(holdings, quotes)
-    tied, symbols, caveats = margin_of(positions, quotes), [], {}
-    for symbol, quote in quotes.items():
-        with naming(symbol) if len(traded) > 1 else nullcontext():
-            sides = trades_of(quote, trade, terms.cash, tied) if symbol in traded else ()
-        own = _symbol_risk(every[symbol], quote, sides, levels.get(symbol, ()), predictions)
-        symbols.append(own)
-        caveats[symbol] = [*unit_caveats(market.listings[symbol], terms.of(symbol)), *_notices(own, quote.outlook)]
-        caveats[symbol] += early_end(market, symbol)
+        positions = [] if holdings is None else priced(holdings, quotes)
+        tied, symbols, caveats = margin_of(positions, quotes), [], {}
+        simulated = predictions.each_alone(
+            [symbol for symbol in quotes if symbol in traded or levels.get(symbol)], workers
+        )
+        for symbol, quote in quotes.items():
+            with naming(symbol) if len(traded) > 1 else nullcontext():
+                sides = trades_of(quote, trade, terms.cash, tied) if symbol in traded else ()
+            own = _symbol_risk(
+                every[symbol], quote, sides, levels.get(symbol, ()), predictions.symbols[symbol], simulated
+            )
+            symbols.append(own)
+            caveats[symbol] = [*unit_caveats(market.listings[symbol], terms.of(symbol)), *_notices(own, quote.outlook)]
+            caveats[symbol] += early_end(market, symbol)
     notices, account = [*instruments.notices, *predictions.notices, *by_symbol(caveats)], None
     if holdings is not None:
         paths = predictions.joint_paths([symbol for symbol in quotes if symbol in (needed or asked)])
@@ -93,23 +102,31 @@ def assess_risk(
     return Risks(symbols, models.horizon, terms.cash, market.currency, notices, Basis(models.name, ages), account)
 
 
-def _predicted(bars: Mapping[str, Bars], models: Models, device: Device, progress: Progress) -> Predictions:
+def _predicted(
+    bars: Mapping[str, Bars], models: Models, device: Device, progress: Progress, workers: Workers
+) -> Predictions:
     """A model that was trained without a calendar is not shown one."""
     profile, notices = models.first.profile, []
     if profile and not profile.news and any(own.events for own in bars.values()):
         bars = {symbol: replace(own, events=None) for symbol, own in bars.items()}
         notices.append(Notice(Code.STOPS_WITHOUT_NEWS))
-    predictions = predict(bars, models, device, progress, simulating=True)
+    predictions = predict(bars, models, device, progress, simulating=True, shared=workers)
     return replace(predictions, notices=notices + predictions.notices)
 
 
 def _symbol_risk(
-    bars: Bars, quote: Quote, sides: Sequence[SideRisk], levels: Sequence[float], predictions: Predictions
+    bars: Bars,
+    quote: Quote,
+    sides: Sequence[SideRisk],
+    levels: Sequence[float],
+    prediction: Prediction,
+    simulated: Iterator[Paths],
 ) -> SymbolRisk:
+    """With `sides` or `levels`, the next of the `simulated` paths are its own."""
     symbol, touches = quote.trader.symbol, []
-    prediction, until = predictions.symbols[symbol], horizon_end(bars, quote.trader.horizon)
+    until = horizon_end(bars, quote.trader.horizon)
     if sides or levels:
-        paths = predictions.paths(symbol)
+        paths = next(simulated)
         sides, touches = (
             [with_odds(side, quote, paths) for side in sides],
             [touch_of(at, quote, paths) for at in levels],
