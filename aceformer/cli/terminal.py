@@ -13,8 +13,7 @@ from aceformer.notices import Notice
 from aceformer.progress import Progress
 from aceformer.report.notices import say
 from aceformer.report.terminal.plain import note, print_notices
-from aceformer.workflows.console import Console
-from aceformer.workflows.live.status import Watcher
+from aceformer.workflows.console import Console, Watcher
 
 SOME_JOBS_FAILED = 1
 UNFINISHED = 130  # a replay was stopped

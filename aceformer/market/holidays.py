@@ -11,7 +11,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from aceformer.market.bars import Bars
-from aceformer.market.hours import LONG, Waits
+from aceformer.market.hours import LONG, SATURDAY, Waits
 from aceformer.market.names import instrument_of, is_share
 from aceformer.market.timeframe import DAY, MINUTE
 
@@ -96,18 +96,19 @@ def calendar_of(bars: Bars) -> str | None:
     """
     if not len(bars) or bars.timeframe.value > DAY or not is_share(bars.name):
         return None
-    own, times = instrument_of(bars.name), bars.table.index.to_numpy("M8[ns]")
-    days = times.astype("M8[D]")
-    firsts = np.append(True, days[1:] > days[:-1])
-    days, opens = days[firsts], (times - days)[firsts].view("i8")
+    own, times = instrument_of(bars.name), bars.table.index.to_numpy("M8[ns]").view("i8")
+    numbers = times // DAY  # NumPy's own dates are far slower than whole numbers
+    firsts = np.append(True, numbers[1:] > numbers[:-1])
+    days, opens = numbers[firsts], (times - numbers * DAY)[firsts]
+    weekdays = (days - SATURDAY // DAY) % 7 >= 2
     sure = bool(own.exchange) or np.median(opens) == NEW_YORK_OPENS
     calendar = CALENDARS.get(own.exchange or ("" if own.abroad else "US"))
-    rested = np.busday_count(days[0], days[-1] + 1) > np.is_busday(days).sum()
-    if not (calendar and (sure or rested)) or (~np.is_busday(days)).mean() > AT_WEEKENDS:
+    rested = np.busday_count(*np.array([days[0], days[-1] + 1], "M8[D]")) > weekdays.sum()
+    if not (calendar and (sure or rested)) or (~weekdays).mean() > AT_WEEKENDS:
         return None
-    holidays = trading_days(calendar).open_days.holidays
+    holidays = trading_days(calendar).open_days.holidays.view("i8")
     holidays = holidays[(holidays >= days[0]) & (holidays <= days[-1])]
-    agree = np.isin(holidays, days).mean() <= ON_HOLIDAYS if len(holidays) else sure
+    agree = (days[days.searchsorted(holidays)] == holidays).mean() <= ON_HOLIDAYS if len(holidays) else sure
     return calendar if agree else None
 
 

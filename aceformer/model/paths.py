@@ -116,12 +116,12 @@ class PathInputs:
     gap_shares: np.ndarray  # [steps] of the variance up to each
 
     @classmethod
-    def of(cls, forecaster: Forecaster, forecasts: Forecasts) -> "PathInputs":
-        """From the forecast at the last bar. The forecaster's features must reach over `MEMORY` bars before it."""
+    def of(cls, forecaster: Forecaster, forecasts: Forecasts, past: PastBars | None = None) -> "PathInputs":
+        """From the forecast at the last bar. Without the `past`, the features must reach over `MEMORY` bars."""
         bars = forecaster.bars
         if not {"high", "low"} <= set(bars.table):
             forecasts = forecasts.with_wicks()
-        past, start = PastBars.of(forecaster, len(bars) - MEMORY), float(forecasts.close[-1])
+        past, start = past or PastBars.of(forecaster, len(bars) - MEMORY), float(forecasts.close[-1])
         times = np.append(bars.table.index[-1].value, next_times(bars, forecasts.horizon))
         shares = gap_shares(forecaster, np.array([len(bars) - 1]), past)[0]
         return cls(past, bars.timeframe.value, start, times, np.log(forecasts.prices[-1, :, 1:] / start), shares)

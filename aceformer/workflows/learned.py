@@ -10,8 +10,6 @@ from aceformer.market.bars import Bars
 from aceformer.model.forecasts import Forecasts
 from aceformer.model.model import Model
 from aceformer.progress import Progress, part_of, silent
-from aceformer.rl.agent import Agent
-from aceformer.rl.observer import FORECAST, Observer
 from aceformer.trading.backtest import Backtest, backtest
 from aceformer.trading.market import Market
 from aceformer.trading.signals import SignalFunction, with_signals
@@ -34,6 +32,8 @@ def consulted(
         bars, terms = every[symbol], instruments.terms.of(symbol)
         within = part_of(progress, done, len(spans), symbol if len(spans) > 1 else "")
         if terms.policy.learned:
+            from aceformer.rl.agent import Agent  # most tests do without a policy's code
+
             agent = Agent(symbol, bars.head(span[0]), terms, instruments.rate(symbol), device, buffer)
             plans[symbol] = agent.extend(bars.part(*span), within)
         else:
@@ -50,6 +50,8 @@ def observed(
     model: Model, instruments: Instruments, spans: Mapping[str, tuple[int, int]], device: Device, progress: Progress
 ) -> Tables:
     """Each symbol's bars from one number up to another. A general model is fitted to those before."""
+    from aceformer.rl.observer import Observer
+
     tables = {}
     for done, (symbol, (first, stop)) in enumerate(spans.items()):
         bars, terms = instruments.bars[symbol], instruments.terms.of(symbol)
@@ -67,6 +69,8 @@ def planned_backtest(
     progress: Progress = silent,
 ) -> Backtest:
     """Of these rows, with their own forecasts, on one account. Without `plans` the rule trades."""
+    from aceformer.rl.observer import FORECAST
+
     tested = {}
     for symbol, table in tables.items():
         bars = instruments.bars[symbol]

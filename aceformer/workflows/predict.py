@@ -1,6 +1,6 @@
 """`predict`: the forecast past the last bar or at every bar of a period, or simulated paths, of one symbol or many."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,7 +18,7 @@ from aceformer.market.bars import Bars
 from aceformer.model.forecaster import Forecaster
 from aceformer.model.forecasts import Forecasts
 from aceformer.model.model import Model
-from aceformer.model.paths import MEMORY, PATHS, PathInputs, Paths, simulate
+from aceformer.model.paths import MEMORY, PATHS, PastBars, PathInputs, Paths, simulate
 from aceformer.model.sampler import Features
 from aceformer.model.tails import LOOKBACK
 from aceformer.notices import Code, Notice, by_symbol
@@ -36,7 +36,7 @@ MANY_SYMBOLS = 150  # so many are worth the start of other processes to fit them
 AT_ONCE = 4  # symbols in a call to one, which idles between calls
 SUFFIXES = (".csv", ".parquet", *PAGE_SUFFIXES)  # of --out
 
-Fitted = tuple[Model, Features] | AceformerError
+Fitted = tuple[Model, Features, PastBars | None] | AceformerError
 
 
 @dataclass(frozen=True)
@@ -72,11 +72,7 @@ class Predictions:
 
     def paths(self, symbol: str) -> Paths:
         """One symbol's on its own, which are the same whatever others there are."""
-        return _alone((symbol, self.symbols[symbol].path_inputs))
-
-    def each_alone(self, symbols: Sequence[str], workers: Workers) -> Iterator[Paths]:
-        """The `paths` of each of these symbols in turn."""
-        return workers.map(_alone, ((symbol, self.symbols[symbol].path_inputs) for symbol in symbols))
+        return self.joint_paths([symbol])[symbol]
 
     def joint_paths(self, symbols: Iterable[str], count: int = PATHS, seed: int = 0) -> dict[str, Paths]:
         """Those of these symbols, moving together."""
@@ -165,7 +161,6 @@ def predict(
 
     A caller with more work for other processes gives its own, `shared`.
     """
-    reach = max(LOOKBACK, MEMORY) if simulating else LOOKBACK
     predictions, errors = {}, {}
     engines: dict[
         tuple[str, ...], GraphEngine
@@ -174,13 +169,13 @@ def predict(
     with nullcontext(shared) if shared else workers_for(len(instruments)) as workers:
         items = list(instruments.items())
         groups = (items[first : first + AT_ONCE] for first in range(0, len(items), AT_ONCE))
-        fits = chain.from_iterable(workers.map(partial(_all_fitted, models, reach), groups))
+        fits = chain.from_iterable(workers.map(partial(_all_fitted, models, simulating), groups))
         for done, ((symbol, bars), found) in enumerate(zip(items, fits, strict=True)):
             progress(done / len(instruments))
             if isinstance(found, AceformerError):
                 errors[symbol] = found
                 continue
-            model, features = found
+            model, features, past = found
             forecaster = Forecaster(model, bars, device, features)
             if model.extras not in engines or models.folder or model.settings.shape.history:
                 engines[model.extras] = forecaster.frozen
@@ -189,7 +184,7 @@ def predict(
             loaded[model.extras] = model.instrument.factors
             forecaster.frozen = engines[model.extras]
             forecasts = forecaster.forecast(np.array([len(bars) - 1]))
-            path_inputs = PathInputs.of(forecaster, forecasts) if simulating else None
+            path_inputs = PathInputs.of(forecaster, forecasts, past) if past else None
             predictions[symbol] = _at_newest_price(Prediction(bars, model, forecasts, path_inputs))
     if not predictions:
         raise next(iter(errors.values()))
@@ -204,12 +199,6 @@ def predict(
 
 def workers_for(symbols: int) -> Workers:
     return Workers(spare_cores() * (symbols >= MANY_SYMBOLS))
-
-
-def _alone(given: tuple[str, PathInputs | None]) -> Paths:
-    symbol, inputs = given
-    assert inputs, "`predict` was not `simulating`"
-    return simulate({symbol: inputs})[symbol]
 
 
 def _with_paths(found: Predictions, count: int, seed: int) -> Predictions:
@@ -234,12 +223,12 @@ def _at_newest_price(closed: Prediction) -> Prediction:
     return Prediction(bars, closed.model, forecasts, closed.path_inputs and replace(closed.path_inputs, start=price))
 
 
-def _all_fitted(models: Models, reach: int, instruments: Sequence[tuple[str, Bars]]) -> list[Fitted]:
-    """All that needs no device, so that another process can do it. The features `reach` so many origins back."""
-    return [_fitted(models, reach, symbol, bars) for symbol, bars in instruments]
+def _all_fitted(models: Models, simulating: bool, instruments: Sequence[tuple[str, Bars]]) -> list[Fitted]:
+    """All that needs no device, so that another process can do it."""
+    return [_fitted(models, simulating, symbol, bars) for symbol, bars in instruments]
 
 
-def _fitted(models: Models, reach: int, symbol: str, bars: Bars) -> Fitted:
+def _fitted(models: Models, simulating: bool, symbol: str, bars: Bars) -> Fitted:
     if bars.doubt:
         return AceformerError(say(bars.doubt.about(bars.name)))
     try:
@@ -247,8 +236,9 @@ def _fitted(models: Models, reach: int, symbol: str, bars: Bars) -> Fitted:
     except AceformerError as error:
         return error
     model, features, shape = forecaster.model, forecaster.features, forecaster.model.settings.shape
-    first = max(len(bars) - shape.window - reach, 0)
-    return model, features if model.format == 1 or shape.history else features.since(first)
+    first = max(len(bars) - shape.window - LOOKBACK, 0)
+    past = PastBars.of(forecaster, len(bars) - MEMORY) if simulating else None
+    return model, features if model.format == 1 or shape.history else features.since(first), past
 
 
 def _notices(model: Model, bars: Bars) -> list[Notice]:

@@ -14,7 +14,6 @@ from aceformer.notices import Notice
 from aceformer.report import notebook
 from aceformer.report.evidence import Evidence
 from aceformer.report.tables import to_json, write_table
-from aceformer.rl.learned import LearnedPolicy
 from aceformer.storage.files import write_atomically
 from aceformer.storage.folders import JOBS, SUMMARY, written_together
 from aceformer.workflows.outputs import (
@@ -32,6 +31,8 @@ from aceformer.workflows.outputs import (
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
+
+    from aceformer.rl.learned import LearnedPolicy
 
 PAGE = "report.html"
 
@@ -110,7 +111,7 @@ class OnlineAssessment(Assessment):
     """An `Assessment` with what was learnt: one symbol's adapted model and policy, or several symbols' `models`."""
 
     model: Model | None = None
-    policy: LearnedPolicy | None = None
+    policy: "LearnedPolicy | None" = None
     models: Mapping[str, Model] = field(default_factory=dict)
     _signal: str = ""  # the text of a finished run's signal.json
 

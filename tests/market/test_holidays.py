@@ -97,3 +97,17 @@ def test_results_after_a_holiday_fall_on_the_next_bar(device):
     made = Forecaster.fitted(pretrained(), bars, len(bars), device).forecast(np.arange(len(bars) - 2, len(bars)))
     thursday, friday = widths(made.to_frame())[:, 0]
     assert friday > 2 * thursday
+
+
+def test_a_calendar_is_kept_on_disk_and_made_anew_if_that_is_damaged(tmp_path, monkeypatch):
+    whole, made = trading_days("XNYS"), []
+    monkeypatch.setattr("aceformer.market.holidays.user_cache_path", lambda *_, **__: tmp_path)
+    monkeypatch.setattr("aceformer.market.holidays._published", lambda *given: made.append(given) or whole)
+    _, kept = (trading_days.__wrapped__("XNYS") for _ in range(2))
+    assert len(made) == 1 and kept.first == whole.first and (kept.early == whole.early).all()
+    assert (kept.open_days.holidays == whole.open_days.holidays).all()
+    (path,) = tmp_path.rglob("*.npz")
+    content = path.read_bytes()
+    for count, damaged in enumerate([b"", content[:5000], content[:5000] + b"wrong" + content[5005:]], 2):
+        path.write_bytes(damaged)
+        assert trading_days.__wrapped__("XNYS") is whole and len(made) == count

@@ -1,6 +1,6 @@
 """`risk`: from the bars and the question to each symbol's trades and the account's risk."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -13,7 +13,6 @@ from aceformer.errors import AceformerError, naming
 from aceformer.market.bars import Bars
 from aceformer.market.timeframe import timeframe_name
 from aceformer.model.forecasts import Forecasts
-from aceformer.model.paths import Paths
 from aceformer.notices import Code, Notice, by_symbol
 from aceformer.parallel import Workers
 from aceformer.progress import Progress, silent
@@ -28,9 +27,9 @@ from aceformer.workflows.outputs import PAGE_SUFFIXES, protect_output
 from aceformer.workflows.predict import Prediction, Predictions, predict, workers_for
 from aceformer.workflows.request import Request
 from aceformer.workflows.risk.account import assess_account, holdings_caveats, holdings_of, margin_of, priced
-from aceformer.workflows.risk.odds import touch_of, with_odds
+from aceformer.workflows.risk.odds import Asked, odds_of
 from aceformer.workflows.risk.question import OwnTrade, Prices, levels_by_symbol, levels_of
-from aceformer.workflows.risk.result import Risks, SideRisk, SymbolRisk
+from aceformer.workflows.risk.result import Risks, SideRisk, SymbolRisk, Touch
 from aceformer.workflows.risk.trade import PLAIN, Quote, trades_of
 
 
@@ -78,17 +77,15 @@ def assess_risk(
         quotes = {symbol: Quote.of(symbol, listing, terms) for symbol, listing in market.listings.items()}
 
         positions = [] if holdings is None else priced(holdings, quotes)
-        tied, symbols, caveats = margin_of(positions, quotes), [], {}
-        simulated = predictions.each_alone(
-            [symbol for symbol in quotes if symbol in traded or levels.get(symbol)], workers
-        )
+        tied, questions = margin_of(positions, quotes), []
         for symbol, quote in quotes.items():
             with naming(symbol) if len(traded) > 1 else nullcontext():
                 sides = trades_of(quote, trade, terms.cash, tied) if symbol in traded else ()
-            own = _symbol_risk(
-                every[symbol], quote, sides, levels.get(symbol, ()), predictions.symbols[symbol], simulated
-            )
-            symbols.append(own)
+            inputs = predictions.symbols[symbol].path_inputs
+            questions.append(Asked(symbol, inputs, quote.outlook, quote.lot_money, sides, levels.get(symbol, ())))
+        symbols, caveats = [], {}
+        for (symbol, quote), odds in zip(quotes.items(), workers.map(odds_of, questions), strict=True):
+            symbols.append(own := _symbol_risk(every[symbol], quote, *odds, predictions.symbols[symbol]))
             caveats[symbol] = [*unit_caveats(market.listings[symbol], terms.of(symbol)), *_notices(own, quote.outlook)]
             caveats[symbol] += early_end(market, symbol)
     notices, account = [*instruments.notices, *predictions.notices, *by_symbol(caveats)], None
@@ -115,22 +112,9 @@ def _predicted(
 
 
 def _symbol_risk(
-    bars: Bars,
-    quote: Quote,
-    sides: Sequence[SideRisk],
-    levels: Sequence[float],
-    prediction: Prediction,
-    simulated: Iterator[Paths],
+    bars: Bars, quote: Quote, sides: tuple[SideRisk, ...], touches: list[Touch], prediction: Prediction
 ) -> SymbolRisk:
-    """With `sides` or `levels`, the next of the `simulated` paths are its own."""
-    symbol, touches = quote.trader.symbol, []
-    until = horizon_end(bars, quote.trader.horizon)
-    if sides or levels:
-        paths = next(simulated)
-        sides, touches = (
-            [with_odds(side, quote, paths) for side in sides],
-            [touch_of(at, quote, paths) for at in levels],
-        )
+    symbol, until = quote.trader.symbol, horizon_end(bars, quote.trader.horizon)
     return SymbolRisk(
         symbol=symbol,
         instrument=quote.instrument,
@@ -140,7 +124,7 @@ def _symbol_risk(
         timeframe=timeframe_name(bars.timeframe),
         close=quote.bid,
         unfinished=bool(bars.unfinished),
-        sides=tuple(sides),
+        sides=sides,
         touches=touches,
         news=next_news(symbol, bars, until),
         bars=prediction.bars,
