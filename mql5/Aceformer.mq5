@@ -1,4 +1,4 @@
-// Joins a MetaTrader 5 chart to `aceformer study-online --follow --account`. See docs/expert-advisor.md.
+// Joins a MetaTrader 5 chart to `aceformer study-online --follow --account`. See docs/metatrader.md.
 //
 // On a chart it writes closed bars and the account's state, draws the forecast in signal.json, and brings its position
 // to what that wants. Keeping the position's stop up needs neither bars nor a signal. In the Strategy Tester it replays

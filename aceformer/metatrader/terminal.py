@@ -50,7 +50,7 @@ class Terminal:
         except ImportError as error:
             raise AceformerError(
                 'The MetaTrader5 package cannot be loaded. On Windows, install it with `pip install ".[mt5]"`. It '
-                "exists for no other system: there, use the Expert Advisor (docs/expert-advisor.md)."
+                "exists for no other system: there, use the Expert Advisor (docs/metatrader.md)."
             ) from error
         self.symbol, self._path, self._waits = symbol, path, waits
         self.name = ""  # of the account

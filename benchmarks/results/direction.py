@@ -18,7 +18,7 @@ def section(panels: Sequence[Panel], runs: Runs) -> Section:
         `--pretrained`, for the next bar alone. The model calls a direction only in a time frame where its validation
         dates supported one. A correlation of 0 is no skill, and p is the chance of one so high by luck. It
         counts each date once, since symbols move together. No cost is charged here, and a spread can exceed a small
-        edge: [backtest](backtest.md) with your broker's costs before you trade on it."""
+        edge: [backtest](strategy.md) with your broker's costs before you trade on it."""
     found = {panel.name: cells(runs.model(panel.trials())) for panel in panels}
     return ["## Direction", paragraph(text), columns(found)]
 

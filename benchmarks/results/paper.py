@@ -158,7 +158,7 @@ def section(series: Path, runs: Runs) -> Section:
             The network has the paper's shape: a window of {PAPER.window} days, width {PAPER.width}, {PAPER.heads}
             heads, {PAPER.stages} stages and {PAPER.blocks} blocks. It reads the close, the volume and those of two
             market indices. It is trained from scratch at the published learning rate, with
-            [`--keep`](model.md#keep-a-direction-unvalidated), so its direction is unvalidated. It then
+            [`--keep`](reference.md#train), so its direction is unvalidated. It then
             calls the next day at each of {DAYS} closes, {first} to {last}. The
             account owns the index after a call of up and is flat otherwise, at a fee of {FEE:.2%} a side. Each figure
             is the mean of {SEEDS} seeds, with the least and the greatest."""),
@@ -166,7 +166,7 @@ def section(series: Path, runs: Runs) -> Section:
         paragraph(f"""
             On {DAYS} days, chance gives an accuracy of 50% ± {98 / DAYS**0.5:.0f} points. A network that calls up
             every day has an MCC of 0, and the figures of buy and hold. The published code
-            [denoises](denoising.md) all {PAPER.length} days of a sample, and only then cuts off the {PAPER.horizon} to
+            [denoises](method.md#denoising) all {PAPER.length} days of a sample, and only then cuts off the {PAPER.horizon} to
             be forecast. That carries the future back into the rest, so nobody could have traded the rows "with the
             future in it". Only this benchmark can make them, and it lets the future into the closes alone."""),
         paragraph("""

@@ -114,7 +114,7 @@ def odds(cases: Cases, runs: Runs) -> Section:
         table(["Market", "Forecast made at", "Forecasts", *steps], body, labels=2),
         paragraph(f"""
             A figure in bold is off: by more than chance allows, and {100 * ODDS["held"][1]:g} points more for a band or
-            {100 * ODDS["low_q05"][1]:g} for a stop. The [report](report.md#at-the-risky-moments) of `aceformer test`
+            {100 * ODDS["low_q05"][1]:g} for a stop. The [report](strategy.md#read-the-answer) of `aceformer test`
             shows such figures for your own bars."""),
     ]
 
@@ -134,7 +134,7 @@ def losses(cases: Cases, runs: Runs) -> Section:
         The same forecasts, over all {HORIZON} steps. The **seasonal model** is aceformer without its network: a
         regression on recent volatility and the time of the week. **HAR** is a regression on the bars' true ranges, and
         **GARCH** the textbook model of volatility. The **best baseline** is, for each symbol, whichever of
-        [them all](report.md#baselines) turned out to have the least loss on it, which nobody could have known
+        [them all](method.md#baselines) turned out to have the least loss on it, which nobody could have known
         beforehand. The last two columns set the highs and lows against multiples of the average true range."""
     return ["## Against the baselines", paragraph(text), table(header, body)]
 

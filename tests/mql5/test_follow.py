@@ -59,7 +59,7 @@ def after_history(program, root, **settings):
 
 
 class Follower:
-    """`study-online --follow --account`, as docs/expert-advisor.md starts it."""
+    """`study-online --follow --account`, as docs/metatrader.md starts it."""
 
     def __init__(self, terminal, options):
         self.out = terminal.path("")

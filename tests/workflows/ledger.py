@@ -1,4 +1,4 @@
-"""An account kept by hand from a run's orders, after docs/backtest.md. It shares no code with the product."""
+"""An account kept by hand from a run's orders, after docs/reference.md. It shares no code with the product."""
 
 import math
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""How much the reader takes. docs/data.md lists these for users."""
+"""How much the reader takes. docs/reference.md lists these for users."""
 
 from aceformer.errors import AceformerError
 

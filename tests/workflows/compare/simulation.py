@@ -1,6 +1,6 @@
 """Made-up runs on one random walk, and how often `compare` calls one of them better.
 
-`python -m tests.workflows.compare.simulation COMPARISONS` prints the table of docs/compare.md.
+`python -m tests.workflows.compare.simulation COMPARISONS` prints the error rates that docs/method.md sums up.
 """
 
 import sys
