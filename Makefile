@@ -11,10 +11,10 @@ DEMO := runs/demo
 
 run: device
 	rm -rf $(DEMO)
-	$(BIN)/aceformer risk $(SAMPLE) --pretrained --config examples/broker.toml
+	$(BIN)/aceformer risk $(SAMPLE) --cash 10000 $(COSTS) --side long --stop 70pips --target 90pips --out $(DEMO)/trade.html
 	$(BIN)/aceformer train $(SAMPLE) --model $(DEMO)/model.safetensors
 	$(BIN)/aceformer study-online $(SAMPLE) --model $(DEMO)/model.safetensors $(COSTS) --out $(DEMO)/online
-	$(BIN)/aceformer test $(SAMPLE) --pretrained $(COSTS) --strategy examples/crossover.py:crossover --out $(DEMO)/test
+	$(BIN)/aceformer test $(SAMPLE) $(COSTS) --strategy examples/crossover.py:crossover --out $(DEMO)/test
 
 test: .venv/.installed-dev device
 	@$(BIN)/python scripts/provide.py browser

@@ -8,9 +8,12 @@ import shutil
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from aceformer.cli.app import run
+from tests.feeds.conftest import NOW, prices_folder, services  # noqa: F401  fixtures
+from tests.feeds.services import Listing, walk
 from tests.metatrader.broker import Broker, hourly_rates
 from tests.metatrader.sessions import FIRST, Session
 from tests.metatrader.standin import StandIn
@@ -102,7 +105,10 @@ class Reader:
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("page", GUIDES)
-def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, tmp_path_factory, capsys, device):
+def test_the_examples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, tmp_path_factory, capsys, services):  # noqa: F811
+    services.listings["AAPL"] = Listing.daily("2026-03-18", 250.0)
+    services.listings["GC=F"] = Listing.daily("2026-03-18", 4000.0, kind="FUTURE")
+    services.candles["BTCUSDT", "1h"] = walk(pd.date_range(end=NOW, periods=900, freq="h"), 70_000.0, 2)
     reader, printed = Reader(tmp_path, monkeypatch, tmp_path_factory), ""
     monkeypatch.setenv("COLUMNS", "100")
     assert blocks(page)
