@@ -22,7 +22,10 @@ from tests.mql5.test_follow import after_history, trade
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-GUIDES = ["README.md", *(f"docs/{name}.md" for name in ("risk", "prices", "strategy", "forecast", "deals", "metatrader"))]
+GUIDES = [
+    "README.md",
+    *(f"docs/{name}.md" for name in ("risk", "prices", "strategy", "forecast", "deals", "metatrader")),
+]
 BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.M | re.S)
 
 
@@ -96,7 +99,13 @@ class Reader:
         if "--account" not in words:
             return self.command(*words)
         with after_history(program_in(self.base), self.folder, symbol="EURUSD") as terminal:
-            files = [terminal.path(".csv").name, "--account", terminal.path(".jsonl").name, "--out", terminal.path("").name]
+            files = [
+                terminal.path(".csv").name,
+                "--account",
+                terminal.path(".jsonl").name,
+                "--out",
+                terminal.path("").name,
+            ]
             assert list(words[1:8]) == [*files, "--follow", "--resume"]
             trade(terminal, words[8:], 2)
         assert json.loads((terminal.path("") / "signal.json").read_text())["account"]
