@@ -1,4 +1,4 @@
-"""The README and the guides, followed as a reader would: each page's examples run in order, in a folder of their own."""
+"""The README and the guides, followed as a reader would: each page's examples run in order, in one folder."""
 
 import json
 import re
@@ -74,7 +74,8 @@ class Reader:
             runpy.run_path(words[0], run_name="__main__")
         else:
             assert program == "aceformer"
-            {"live": self.live, "study-online": self.study_online}.get(words[0], self.command)(*words)
+            runner = self.live if words[0] == "live" else self.follow_advisor if "--account" in words else self.command
+            runner(*words)
 
     def command(self, *words):
         assert run(list(words)) == 0, words
@@ -95,9 +96,7 @@ class Reader:
         self.command(*words)
         assert bool(session.deals) == ("--trade" in words)
 
-    def study_online(self, *words):
-        if "--account" not in words:
-            return self.command(*words)
+    def follow_advisor(self, *words):
         with after_history(program_in(self.base), self.folder, symbol="EURUSD") as terminal:
             files = [
                 terminal.path(".csv").name,

@@ -54,9 +54,9 @@ def section(panels: Sequence[Panel], models: Mapping[str, Model], runs: Runs) ->
         for label, model in models.items()
     }
     text = f"""
-        Each row is the pretrained model trained anew with one of its [stages](method.md#the-forecast) taken out: its closes' loss
-        over the shipped model's, on {SAMPLE:,} random bars of each panel. Above 1, the stage was of use. The last rows
-        change only the random seed, and show how much of a difference is chance."""
+        Each row is the pretrained model trained anew with one of its [stages](method.md#the-forecast) taken out:
+        its closes' loss over the shipped model's, on {SAMPLE:,} random bars of each panel. Above 1, the stage was of
+        use. The last rows change only the random seed, and show how much of a difference is chance."""
     rows = [[label, *(number(figure, 4) for figure in own.values())] for label, own in ratios.items()]
     blocks = [paragraph(text), table(["Change", *samples], rows), paragraph(finding(ratios))]
     return ["## What each stage is worth", *blocks]

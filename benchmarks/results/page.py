@@ -32,8 +32,8 @@ def _opening() -> list[str]:
             "the price goes. [Direction](#direction) is measured apart, and so is the profit of "
             "[a learned policy](#a-learned-policy).",
             "Before you spend time on it, see what [training](#training-on-your-own-bars) and a "
-            "[calendar of news](#news-and-your-own-inputs) add. Then run [walk-forward](forecast.md#walk-forward) on your own "
-            "data.",
+            "[calendar of news](#news-and-your-own-inputs) add. Then run [walk-forward](forecast.md#walk-forward) "
+            "on your own data.",
             "For research, there is [the paper's experiment](#the-papers-experiment), with and without its look-ahead.",
         ),
         paragraph("""
@@ -67,9 +67,9 @@ def _method(cases: recent.Cases, panels: Sequence[Panel], device: str) -> list[s
             "time of day, so results count as due at the close before that date and at its own.",
             "The stocks and coins are survivors: those that were delisted are missing.",
             f"Loss is in log returns, over all steps and {len(LEVELS)} quantiles of the closes, or five of the highs "
-            "or lows; [method.md](method.md#judging-a-run) defines it and the baselines. A ratio is the geometric mean over the "
-            "symbols, and a panel's share is their plain mean. A margin is two standard errors, from leaving out one "
-            "month at a time.",
+            "or lows; [method.md](method.md#judging-a-run) defines it and the baselines. A ratio is the geometric "
+            "mean over the symbols, and a panel's share is their plain mean. A margin is two standard errors, from "
+            "leaving out one month at a time.",
             "GARCH is GJR-GARCH(1, 1). Below daily bars it is also tried with an hour-of-day profile, and each symbol "
             "is set against whichever did better in the test.",
         ),

@@ -165,8 +165,8 @@ def section(series: Path, runs: Runs) -> Section:
         results(trials, runs),
         paragraph(f"""
             On {DAYS} days, chance gives an accuracy of 50% ± {98 / DAYS**0.5:.0f} points. A network that calls up
-            every day has an MCC of 0, and the figures of buy and hold. The published code
-            [denoises](method.md#denoising) all {PAPER.length} days of a sample, and only then cuts off the {PAPER.horizon} to
+            every day has an MCC of 0, and the figures of buy and hold. The published code [denoises](method.md#denoising)
+            all {PAPER.length} days of a sample, and only then cuts off the {PAPER.horizon} to
             be forecast. That carries the future back into the rest, so nobody could have traded the rows "with the
             future in it". Only this benchmark can make them, and it lets the future into the closes alone."""),
         paragraph("""

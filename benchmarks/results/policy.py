@@ -64,8 +64,9 @@ def section(panel: Panel, runs: Runs, device: str | None) -> Section:
         rows += [[f"{basis_points:g} bp", name, *_cells(own)] for name, own in accounts.items()]
     text = f"""
         The FX panel's {len(panel.symbols)} pairs on one dollar account, with `--pretrained` and the default risk. A
-        [learned policy](deals.md#learn-a-policy) starts from the bars of {panel.start.date()} to {LEARNT_UNTIL}, and is learnt anew
-        before each of {FOLDS} folds from then to the end. A **bp**, or basis point, is 0.01% of the price. The spread
+        [learned policy](deals.md#learn-a-policy) starts from the bars of {panel.start.date()} to {LEARNT_UNTIL},
+        and is learnt anew before each of {FOLDS} folds from then to the end.
+        A **bp**, or basis point, is 0.01% of the price. The spread
         is twice the cost of a side, and {ROLLOVER_SPREAD} times as wide in the hour after the rollover, 17:00 in New
         York. The mid prices were lowered by half of it, so they dip in that hour as a broker's do. No swap or slippage
         is charged, and the default leverage of {gated["settings"]["leverage"]:g} caps all the positions together."""
