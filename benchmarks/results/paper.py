@@ -165,10 +165,11 @@ def section(series: Path, runs: Runs) -> Section:
         results(trials, runs),
         paragraph(f"""
             On {DAYS} days, chance gives an accuracy of 50% ± {98 / DAYS**0.5:.0f} points. A network that calls up
-            every day has an MCC of 0, and the figures of buy and hold. The published code [denoises](method.md#denoising)
-            all {PAPER.length} days of a sample, and only then cuts off the {PAPER.horizon} to
-            be forecast. That carries the future back into the rest, so nobody could have traded the rows "with the
-            future in it". Only this benchmark can make them, and it lets the future into the closes alone."""),
+            every day has an MCC of 0, and the figures of buy and hold. The published code
+            [denoises](method.md#denoising) all {PAPER.length} days of a sample, and only then cuts off the
+            {PAPER.horizon} to be forecast. That carries the future back into the rest, so nobody could have traded the
+            rows "with the future in it". Only this benchmark can make them, and it lets the future into the closes
+            alone."""),
         paragraph("""
             The inputs' scaling, the loss and the choice of the epoch are aceformer's, the calls are judged on raw
             closes, and the Sharpe ratio takes the risk-free rate as zero. So the digits are not the paper's."""),
