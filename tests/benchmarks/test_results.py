@@ -12,12 +12,12 @@ from aceformer.market.calendars import Calendar
 from aceformer.market.read.bars import bars_from_frame
 from aceformer.model.forecasts import LEVELS, Forecasts
 from aceformer.model.model import pretrained, shipped
-from benchmarks.results import ablations, chronos, direction, lookahead, paper, policy, recent
+from benchmarks.results import ablations, chronos, direction, lookahead, paper, paths, policy, recent, simulated
 from benchmarks.results.cache import Cache, source_hash
 from benchmarks.results.data import Panel, Trial
 from benchmarks.results.runs import Runs
 from benchmarks.results.scores import TAILS, best_of, margin, ratio
-from tests.model.series import TINY, random_walk
+from tests.model.series import TINY, random_walk, ticking
 
 START = "2021-01-25"
 
@@ -183,3 +183,24 @@ def test_bids_dip_by_half_of_the_wider_spread_after_new_yorks_rollover():
     bids = policy.bids(pd.DataFrame(dict.fromkeys(("open", "high", "low", "close"), 100.0), times), 1)
     assert bids["close"].tolist() == pytest.approx([99.99, 99.95, 99.95, 99.99])
     assert bids["spread"].tolist() == pytest.approx([0.02] * 4)
+
+
+@pytest.mark.slow
+def test_a_dates_odds_and_risks_come_from_the_bars_before_it(device):
+    def measured(changed):
+        trials = []
+        for seed in range(4):
+            frame = ticking(400, seed)
+            frame.iloc[341:] *= changed
+            trial = Trial.after(str(seed), bars_from_frame(frame), 300)
+            trials.append(replace(trial, origins=np.array([340, 360])))
+        return simulated.measure(simulated.prepare(trials, 2, device), 5, [0]), trials
+
+    (usual, trials), (crashed, _) = measured(1), measured(0.5)
+    for one, other in zip(usual, crashed, strict=True):
+        said = one.filter(regex="^(ours|atr|riskmetrics)_").columns
+        assert len(said) >= 4 and one[said].equals(other[said])
+    assert crashed[0]["real_stop_first"].tolist() == [1, 0] * 4
+    assert crashed[1].query("long")["loss"].to_numpy() == pytest.approx(0.5, abs=0.01)
+    trades, books = paths.sections({"Made up": trials}, device, dates=2, cores=0)
+    assert "| Made up | 16 |" in trades[2] and "| Made up | 1 | 2 |" in books[2]

@@ -12,6 +12,7 @@ from aceformer.errors import AceformerError
 from aceformer.evaluation.book import Book, Position
 from aceformer.evaluation.shortfall import tail_losses
 from aceformer.evaluation.trades import touch_chance, trade_odds
+from aceformer.market.calendars import Calendar
 from aceformer.market.read.bars import bars_from_frame
 from aceformer.model.forecaster import Forecaster
 from aceformer.model.forecasts import QUANTILES
@@ -151,3 +152,16 @@ def test_what_cannot_be_simulated_is_refused(made):
         simulate({"A": whole, "B": replace(whole, timeframe=4 * whole.timeframe)})
     with pytest.raises(AceformerError, match="A has too few bars"):
         simulate({"A": replace(whole, past=whole.past.until(FRAMES["whole"].index.to_numpy()[70]))})
+
+
+def test_results_that_are_due_come_as_a_gap_between_daily_bars(device):
+    random, days = np.random.default_rng(0), pd.bdate_range("2020", periods=902, name="time")
+    ticks = 0.003 * random.standard_normal((900, 16))
+    ticks[:, 0] *= np.where(np.arange(900) % 30 == 1, 20, 2)  # the night's
+    ticks = 100 * np.exp(ticks.cumsum().reshape(ticks.shape))
+    prices = {"open": ticks[:, 0], "high": ticks.max(axis=1), "low": ticks.min(axis=1), "close": ticks[:, -1]}
+    news = Calendar(days[1::30].to_numpy("M8[ns]").view(np.int64), np.full(31, "Results"))
+    bars = replace(bars_from_frame(pd.DataFrame(prices, days[:900])), events=news)
+    paths = predict({"A": bars}, Models(pretrained()), device, simulating=True).paths("A")
+    gaps = np.log(paths.open[:, 1:] / paths.close[:, :-1]).std(axis=0)
+    assert gaps[0] > 4 * gaps[2] and gaps[0] > 0.75 * moves(paths)[:, 1].std()

@@ -12,6 +12,7 @@ import aceformer
 from aceformer.cli.app import run
 from aceformer.errors import AceformerError
 from tests.model.series import prices, scrambled_after, ticking
+from tests.model.test_format1 import FILES
 
 BARS = ticking(560, 0)
 START, END = str(BARS.index[520]), str(BARS.index[530])
@@ -87,3 +88,15 @@ def test_bad_options_are_refused(options, message):
     with pytest.raises(AceformerError, match=message):
         aceformer.predict("gold.csv", **options)
     assert len(pd.read_csv("gold.csv")) == len(BARS)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", ["format1/close", "format2/single"])
+def test_a_trained_model_forecasts_a_period_as_it_does_cut_bars_and_gives_paths(name):
+    bars, model = pd.read_csv(FILES / "bars.csv"), FILES / f"{name}.safetensors"
+    news = {"events": FILES / "format2/news.csv"} if name == "format2/single" else {}
+    period, cut = aceformer.predict(bars, model, start=bars["time"].iloc[-5], **news), aceformer.predict(bars[:-1], model, **news)
+    assert np.array_equal(prices(period[period["time"] == cut["time"][0]]), prices(cut))
+    closes = aceformer.simulate(bars[:-1], model, paths=4000, **news).groupby("step")["close"]
+    np.testing.assert_allclose(closes.quantile(0.25), cut["q25"], rtol=1e-4)
