@@ -11,6 +11,8 @@ from pandas.testing import assert_frame_equal
 import aceformer
 from aceformer.cli.app import run
 from aceformer.errors import AceformerError
+from aceformer.market.read.bars import bars_from_frame
+from aceformer.model.model import pretrained
 from tests.model.series import prices, scrambled_after, ticking
 from tests.model.test_format1 import FILES
 
@@ -93,10 +95,15 @@ def test_bad_options_are_refused(options, message):
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", ["format1/close", "format2/single"])
-def test_a_trained_model_forecasts_a_period_as_it_does_cut_bars_and_gives_paths(name):
-    bars, model = pd.read_csv(FILES / "bars.csv"), FILES / f"{name}.safetensors"
+def test_the_models_of_earlier_releases_give_paths(name):
+    given = FILES / "bars.csv", FILES / f"{name}.safetensors"
     news = {"events": FILES / "format2/news.csv"} if name == "format2/single" else {}
-    period, cut = aceformer.predict(bars, model, start=bars["time"].iloc[-5], **news), aceformer.predict(bars[:-1], model, **news)
-    assert np.array_equal(prices(period[period["time"] == cut["time"][0]]), prices(cut))
-    closes = aceformer.simulate(bars[:-1], model, paths=4000, **news).groupby("step")["close"]
-    np.testing.assert_allclose(closes.quantile(0.25), cut["q25"], rtol=1e-4)
+    closes = aceformer.simulate(*given, paths=4000, **news).groupby("step")["close"]
+    np.testing.assert_allclose(closes.quantile(0.25), aceformer.predict(*given, **news)["q25"], rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_symbols_own_model_forecasts_a_period_as_it_does_cut_bars():
+    model = pretrained().fitted(bars_from_frame(BARS), 500)
+    period, cut = aceformer.predict(BARS, model, start=START, end=END), aceformer.predict(BARS[:531], model)
+    assert np.array_equal(prices(period[-5:]), prices(cut))
