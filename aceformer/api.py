@@ -220,7 +220,7 @@ def train_policy(
     The experience is of this `data`, and its costs and limits hold. If the policy fails validation it draws a warning,
     and the rule or staying flat trades in its place unless `keep` is set.
     """
-    from aceformer.workflows.caveats import failed_validation
+    from aceformer.workflows.policy_caveats import failed_validation
     from aceformer.workflows.train_policy import run, training_notices
 
     request = Request.of("train-policy", data, experience=experience, **options)

@@ -29,11 +29,12 @@ from aceformer.rl.networks import ActorCritic, latent_of
 from aceformer.rl.rewards import net_rewards, outcomes
 from aceformer.rl.trainer import FEWEST_ROWS, FOLLOWED, improved, untrained
 from aceformer.trading.terms import Terms
-from aceformer.workflows.caveats import costless_validation, missing_costs
+from aceformer.workflows.caveats import missing_costs
 from aceformer.workflows.instruments import Instruments
 from aceformer.workflows.learned import Tables, planned_backtest
 from aceformer.workflows.models import chosen_model, unvalidated
 from aceformer.workflows.outputs import protect_file
+from aceformer.workflows.policy_caveats import costless_validation
 from aceformer.workflows.request import Request
 
 VALIDATION = 0.25  # the newest share of the bars

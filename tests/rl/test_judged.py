@@ -15,9 +15,9 @@ from aceformer.rl.experience import Experience
 from aceformer.rl.judged import UNIT_LOTS, judged_on
 from aceformer.trading.currencies import account_currency
 from aceformer.trading.terms import Terms
-from aceformer.workflows.caveats import kept_terms
 from aceformer.workflows.live.resume import as_started
 from aceformer.workflows.live.session import Study
+from aceformer.workflows.policy_caveats import kept_terms
 from aceformer.workflows.request import Request
 from tests.metatrader.test_specification import EURJPY
 from tests.rl.markets import autoregressive

@@ -18,7 +18,6 @@ from aceformer.notices import Code, Notice
 from aceformer.storage.files import remove
 from aceformer.trading.account import Account
 from aceformer.trading.engine import protect
-from aceformer.workflows.caveats import validation_caveats
 from aceformer.workflows.live.checkpoint import (
     RunLog,
     Saved,
@@ -38,6 +37,7 @@ from aceformer.workflows.live.status import RunState, StatusWriter, Watcher
 from aceformer.workflows.models import mismatches
 from aceformer.workflows.outputs import FITTED, SIGNAL, STATE
 from aceformer.workflows.periods import first_origin, forecast_period, parse_time
+from aceformer.workflows.policy_caveats import validation_caveats
 from aceformer.workflows.result import Assessment
 
 CHECKPOINT_SECONDS = 1.0  # apart, while there are bars to catch up on
