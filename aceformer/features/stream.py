@@ -171,7 +171,9 @@ class FeatureStream:
         state, log_close = _bounded(STATE.stack(self._state(mean, volatility), count)), np.log(close)
         if self.gaps:
             jumps, levels = np.log(start / before[:, 0]), self._previous("level", bar_sizes(state, scaler))
-            squares = np.where(suspended, np.nan, self._surprises(plain["size"], mean.get("range", mean["size"])))
+            squares = np.where(
+                suspended, np.nan, self._surprises(plain["size"], mean["range" if scaler.ranges else "size"])
+            )
             moves = (move * typical / levels).clip(-LARGEST * usual[:, 0], LARGEST * usual[:, 0])
             if self.news and reopens.any():
                 levels = levels * np.exp(self.news.on_gaps(times, times - earlier - scaler.timeframe))
@@ -191,7 +193,7 @@ class FeatureStream:
 
     def _surprises(self, sizes: np.ndarray, means: np.ndarray) -> np.ndarray:
         """[bars]: the square of each size over the running `means` before it, against that square's own average."""
-        lately = FLOOR + sum(share * row for share, row in zip(LATELY, means, strict=True))
+        lately = FLOOR + sum((share * row for share, row in zip(LATELY, means, strict=True)), np.zeros(len(sizes)))
         squares = np.square(np.minimum(sizes / self._previous("lately", lately), WILDEST_SURPRISE))
         weights, sums = self.surprises.extend(np.array([np.ones(len(squares)), squares]))[:, 0]
         return squares / (sums / weights + FLOOR**2)
