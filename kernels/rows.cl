@@ -12,21 +12,23 @@ INLINE void flip(wide block[WIDE]) {
     }
 }
 
+#if !GPU  // not every GPU's compiler lets a vector be indexed
 // Lane i of the result is the sum of block[i]'s lanes. For each bit of a lane's number, two vectors become one: the
 // lanes without that bit go on with the first's sum, and the others with the second's.
 INLINE wide lane_sums(wide block[WIDE]) {
     UNROLL for (int bit = WIDE / 2; bit; bit /= 2)
         UNROLL for (int i = 0; i < WIDE / 2; i++) {
             if (i >= bit) continue;
-            union { wide all; float lanes[WIDE]; } pair[2] = {{block[i]}, {block[i + bit]}}, own, other;
+            wide own, other;
             UNROLL for (int lane = 0; lane < WIDE; lane++) {
-                own.lanes[lane] = pair[(lane & bit) != 0].lanes[lane];
-                other.lanes[lane] = pair[(lane & bit) != 0].lanes[lane ^ bit];
+                wide from = block[i + (lane & bit)];
+                own[lane] = from[lane], other[lane] = from[lane ^ bit];
             }
-            block[i] = own.all + other.all;
+            block[i] = own + other;
         }
     return block[0];
 }
+#endif
 
 INLINE float lane_sum(wide x) {
     UNROLL for (int done = 1; done < WIDE; done *= 2) x = (wide)(x.even + x.odd, x.even + x.odd);

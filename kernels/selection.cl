@@ -53,7 +53,7 @@ INLINE void rank_scores(int *ranks, In scores, int row, int at, int first, int e
         UNROLL for (int i = 0; i < WIDE; i++) ahead += (rivals + other)[i] >= own;
     UNROLL for (int i = 0; i < WIDE; i++) {
         float rival = at + i < end ? rivals[at + i] : -INFINITY;
-        ahead += WIDE_LANES > i ? rival >= own : rival > own;
+        ahead += (rival > own) + (rival == own & WIDE_LANES > i);  // Oclgrind gets a choice of two comparisons wrong
     }
     NO_UNROLL for (; far + 4 <= end; far += 4)
         UNROLL for (int i = 0; i < 4; i++) ahead += (rivals + far)[i] > own;

@@ -6,6 +6,7 @@ from functools import partial
 import pytest
 
 from aceformer.compute.device import open_device
+from aceformer.compute.opencl import probe
 from aceformer.compute.opencl.discovery import list_devices
 from aceformer.features.sessions import Sessions
 from aceformer.model import tails
@@ -25,6 +26,8 @@ def pytest_configure(config):
         if not matches:
             raise pytest.UsageError(f"No OpenCL device has {platform!r} in its name. See `aceformer devices`.")
         os.environ["ACEFORMER_DEVICE"] = str(matches[0])  # reaches the commands that tests start, too
+        if platform == "oclgrind":  # the simulator would take far too long over the trial's network
+            probe.problem_with = lambda *_, **__: None
 
 
 @pytest.fixture(scope="session")
