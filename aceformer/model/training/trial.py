@@ -76,14 +76,14 @@ def _try_windows(device: Device) -> None:
 def _compare_gradients(network: Network, engines: list[GraphEngine], count: int, tolerance: float) -> None:
     """Weight by weight, so that the large ones hide no fault in the small."""
     (loss, gradient), (true_loss, true_gradient) = (engine.gradient(np.arange(count)) for engine in engines)
-    _compare("loss", np.array(loss), np.array(true_loss), tolerance / 10)
+    _compare("loss", np.array(loss), np.array(true_loss), tolerance=tolerance / 10)
     found, floor = named_views(network.weights, gradient), float(np.linalg.norm(true_gradient)) / 100
     for name, expected in named_views(network.weights, true_gradient).items():
-        _compare(f"gradient of {name}", found[name], expected, tolerance, floor)
+        _compare(f"gradient of {name}", found[name], expected, tolerance=tolerance, floor=floor)
 
 
 def _compare(
-    what: str, found: np.ndarray, expected: np.ndarray, tolerance: float = TOLERANCE, floor: float = 0.0
+    what: str, found: np.ndarray, expected: np.ndarray, *, tolerance: float = TOLERANCE, floor: float = 0.0
 ) -> None:
     if not np.linalg.norm(found - expected) <= tolerance * max(float(np.linalg.norm(expected)), floor):
         raise AceformerError(f"its {what} differs from the NumPy reference's")
