@@ -2,7 +2,8 @@
 //
 // A warp owns a strip of one head's queries, or in the last pass of its keys, and meets the others a strip at a time.
 // That gives two blocks of scores: with the even others, and with the odd ones.
-// `lse` [heads, ·] goes by the queries' numbers, which are their positions unless they are `selected`.
+// `lse` [heads, ·] goes by the queries' numbers, which are their positions unless they are `selected`, or the first
+// `skipped` positions have none. In that case y and dy go by the numbers too.
 
 typedef struct {
     Strip strip;
@@ -21,6 +22,13 @@ INLINE Owned owned(int head, int worker, int d, In selected) {
         own.real = numbers == last;
     }
     return own;
+}
+
+// The same queries where they lie in qkv.
+INLINE Owned in_qkv(Owned own, int skipped, int length) {
+    if (!skipped) return own;
+    int2 positions = own.positions + skipped;
+    return (Owned){own.strip, own.head, min(positions, length - 1), positions < length, true};
 }
 
 // The head's block, counted from `first`, in the strip of the others that comes `later` ones after `number`.
@@ -109,11 +117,12 @@ INLINE void attend_to(Softmax *so_far, In qkv, Owned own, uint2 query, int first
     }
 }
 
-OPERATION attend_mixed(Team *team, In qkv, In selected, int length, int d, float scale, Out y, Out lse) {
+OPERATION attend_mixed(Team *team, In qkv, In selected, int length, int d, float scale, Out y, Out lse,
+                       int skipped) {
     scale *= M_LOG2E_F;
     FOR_EACH(team, head, lse.rows, worker, 2 * lse.length, 1) {
         Owned own = owned(head, worker, d, selected);
-        uint2 query = load_owned(qkv, 0, own);
+        uint2 query = load_owned(qkv, 0, in_qkv(own, skipped, length));
         Softmax all = {(Block)0, (Block)0, (float2)UNSEEN};
         _Pragma("nounroll") for (int first = 0; first < last_few(qkv); first += STRIPS_AT_ONCE)
             attend_to(&all, qkv, own, query, first, STRIPS_AT_ONCE, false, length, scale);
@@ -145,20 +154,20 @@ INLINE Block pull_of_keys(Block sum, In qkv, Owned own, OwnQueries q, int first,
     return sum;
 }
 
-// Also leaves `delta` = dy·y for the keys' pass and, of selected queries, q and dy side by side in `lined_up`.
+// Also leaves `delta` = dy·y for the keys' pass and, unless all attend, q and dy side by side in `lined_up`.
 OPERATION attend_mixed_queries(Team *team, In qkv, In selected, int length, int d, float scale, In y, In lse, In dy,
-                               Out dqkv, Out delta, Out lined_up) {
+                               Out dqkv, Out delta, Out lined_up, int skipped) {
     float log_scale = scale * M_LOG2E_F;
     FOR_EACH(team, head, lse.rows, worker, 2 * lse.length, 1) {
-        Owned own = owned(head, worker, d, selected);
-        uint2 query = load_owned(qkv, 0, own), gradient = load_owned(dy, 0, own) & as_uint2(own.real);
+        Owned own = owned(head, worker, d, selected), placed = in_qkv(own, skipped, length);
+        uint2 query = load_owned(qkv, 0, placed), gradient = load_owned(dy, 0, own) & as_uint2(own.real);
         Block level = (*pair_at(lse, own.strip, head, 0)).xyxy, sum = 0;
         Block mean = feature_sums(widened(by_position(gradient)) * widened(by_position(load_owned(y, 0, own)))).xyxy;
         OwnQueries queries = {query, gradient, level, mean};
         _Pragma("nounroll") for (int first = 0; first < last_few(qkv); first += STRIPS_AT_ONCE)
             sum = pull_of_keys(sum, qkv, own, queries, first, STRIPS_AT_ONCE, false, length, log_scale);
         sum = pull_of_keys(sum, qkv, own, queries, last_few(qkv), qkv.rows - last_few(qkv), true, length, log_scale);
-        store_owned(dqkv, 0, own, scale * sum);
+        store_owned(dqkv, 0, placed, scale * sum);
         if (own.strip.t == 0) *pair_at(delta, own.strip, head, 0) = mean.lo;
         if (lined_up.rows) {
             store_in_order(lined_up, 0, own, by_position(query));

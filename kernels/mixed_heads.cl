@@ -104,3 +104,8 @@ OPERATION mean_values_mixed_backward(Team *team, In dy, Out dqkv, int length) {
     fill_means(team, dy, 0, dqkv, 2 * dy.length / 64, dy.length / 64, length);
     fill_means(team, ABSENT, 0, dqkv, 0, dy.length / 64, length);
 }
+
+// Before `attend_mixed_queries`, where some positions have no query.
+OPERATION clear_queries(Team *team, Out dqkv, int length) {
+    fill_means(team, ABSENT, 0, dqkv, 0, dqkv.length / 192, length);
+}

@@ -1,6 +1,6 @@
 """The bars' features on an OpenCL device, and training samples made there by kernels/windows.cl."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -24,6 +24,8 @@ HIDING = {column: 1 << bit for bit, column in enumerate(OPTIONAL)}  # a pick's f
 UNDIRECTED = 1 << len(OPTIONAL)
 BLOCK = 8192  # bars sent at once
 
+TableParts = dict[str, np.ndarray]  # by the name of the table that each goes on
+
 
 class DeviceBars:
     """All instruments' features on the device, from which it builds the samples itself.
@@ -43,15 +45,12 @@ class DeviceBars:
         usual = settings.denoise != "ceemdan" and all(bars.timeframe.value != MONTH for bars in instruments)
         return usual and opencl.Tables.fit_on(runtime, _sizes(instruments, settings))
 
-    def add(self, sampler: Sampler, features: BarFeatures) -> None:
-        """The next instrument."""
-        scaler = replace(sampler.profile.scaler)  # so that the host does not keep its `ahead`
-        assert sampler.profile.share == 1, "the kernels' prior has no part of the seasonal model"
-        self.tables.append(times=features.time, seasons=scaler.ahead, pauses=scaler.pauses.astype(np.int32))
-        for first in range(0, len(features), BLOCK):
-            self._add_bars(sampler, features, slice(first, min(first + BLOCK, len(features))))
-        self.firsts.append(self.firsts[-1] + len(features))
-        self.timeframes.append(scaler.timeframe)
+    def add(self, parts: Iterable[TableParts], bars: int, timeframe: int) -> None:
+        """The next instrument, from its `table_parts`."""
+        for part in parts:
+            self.tables.append(**part)
+        self.firsts.append(self.firsts[-1] + bars)
+        self.timeframes.append(timeframe)
 
     def builder(self, network: Graph, settings: Settings) -> opencl.WindowBuilder:
         shape, at = settings.shape, dict(zip(network.inputs, starts(network.inputs.values()), strict=True))
@@ -83,13 +82,20 @@ class DeviceBars:
             chunk = slice(first, min(first + builder.most, len(picks)))
             yield chunk, builder.build(own[chunk])
 
-    def _add_bars(self, sampler: Sampler, features: BarFeatures, bars: slice) -> None:
+
+def table_parts(sampler: Sampler, features: BarFeatures, stirred: bool) -> Iterator[TableParts]:
+    """What one instrument adds to the tables of `DeviceBars`, a block at a time. It needs no device."""
+    scaler = replace(sampler.profile.scaler)  # so that the host does not keep its `ahead`
+    assert sampler.profile.share == 1, "the kernels' prior has no part of the seasonal model"
+    yield {"times": features.time, "seasons": scaler.ahead, "pauses": scaler.pauses.astype(np.int32)}
+    for first in range(0, len(features), BLOCK):
+        bars = slice(first, min(first + BLOCK, len(features)))
         close, numbers = features.log_close[bars], np.arange(bars.start, bars.stop)
         row = [close, close - close.astype(np.float32), features.volatility[bars], features.wicks[bars]]
         row += [features.bar[bars], *(features.extras[bars, :, EXTRA[name]] for name in ("distance", "change"))]
-        state = [features.state[bars], *([sampler.stir(features, numbers)] if self.stirred else [])]
+        state = [features.state[bars], *([sampler.stir(features, numbers)] if stirred else [])]
         rows, states = (np.column_stack(parts).astype(np.float32) for parts in (row, state))
-        self.tables.append(rows=rows, states=states, echoes=features.echoes.of(numbers))
+        yield {"rows": rows, "states": states, "echoes": features.echoes.of(numbers)}
 
 
 def _stirred(instruments: Sequence[Bars]) -> bool:

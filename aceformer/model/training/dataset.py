@@ -2,10 +2,10 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,16 +24,19 @@ from aceformer.market.timeframe import DAY, period_end
 from aceformer.model.network import Network
 from aceformer.model.profile import Profile, fewest_profile_bars
 from aceformer.model.sampler import Sampler, chunks
+from aceformer.parallel import Workers, spare_cores
 from aceformer.progress import Progress
 
 if TYPE_CHECKING:
     from aceformer.compute.opencl.windows import WindowBuilder
-    from aceformer.model.training.batches import DeviceBars
+    from aceformer.model.training.batches import DeviceBars, TableParts
 
 FEWEST_WINDOWS = 100  # to train and validate on, together
 MOST_BARS = 10_000_000  # of all the instruments together
 EPOCH_WINDOWS = 2**18  # at most, with many instruments
 CROWD = 20  # instruments of one time frame share their days' returns: only so many teach a direction at a time
+MANY_INSTRUMENTS = 100  # take longer to prepare than other processes take to start
+MOST_WORKERS = 12
 HOUR = DAY // 24
 
 # A window as training will see it: with its clock shifted, some of OPTIONAL hidden, and perhaps no direction.
@@ -48,7 +51,7 @@ class InstrumentWindows:
     features: BarFeatures  # perhaps only from the validation on, where the device holds them all
     training: range  # of origins
     validation: range
-    offset: int  # of its first bar, in the series that the long history reads
+    offset: int = 0  # of its first bar, in the series that the long history reads
 
 
 def fewest_training_bars(settings: Settings) -> int:
@@ -97,9 +100,7 @@ class Dataset:
         self.bars = 0
         self.left_out: list[str] = []  # with too few bars before the cut, or none that move
         self.cut = cut_time(instruments, settings.validation) if self.pooled else None
-        for done, bars in enumerate(instruments):
-            progress(0, f"preparing instruments: {done:,} of {len(instruments):,}" if self.pooled else "preparing")
-            self._add(bars)
+        self._prepare(instruments, progress)
         self.timeframes: dict[int, list[int]] = defaultdict(list)  # the instruments' numbers
         for number, instrument in enumerate(self.instruments):
             self.timeframes[instrument.sampler.profile.scaler.timeframe].append(number)
@@ -204,25 +205,50 @@ class Dataset:
         picks["origin"] = np.array([span.start for span in spans])[which] + places - firsts[which]
         return picks
 
-    def _add(self, bars: Bars) -> None:
-        settings, shape = self.settings, self.settings.shape
-        if self.cut is None:
-            (training, validation), known = split(bars, settings), len(bars)
-        else:
-            if not (known := bars_before(bars, self.cut, settings)):
-                self.left_out.append(bars.name)
-                return
-            training = range(shape.window - 1, known - shape.horizon)
-            validation = range(int(bars.table.index.searchsorted(self.cut)), len(bars) - shape.horizon)
-        # A general network learns from bars as they are. Sessions are a part of the profile that it is given later.
-        profile, features = Profile.fit(bars, known, shape, plain=self.pooled)
-        sampler = profile.sampler(settings, bars.events)
-        if self.on_device:
-            self.on_device.add(sampler, features)
-            if self.pooled and not shape.history:
-                features = features.since(validation.start, echoes=False)
-        self.instruments.append(InstrumentWindows(sampler, features, training, validation, self.bars))
-        self.bars += len(bars)
+    def _prepare(self, instruments: Sequence[Bars], progress: Progress) -> None:
+        """Other processes share the work on many instruments. The bits are the same."""
+        count = spare_cores(MOST_WORKERS) * (len(instruments) >= MANY_INSTRUMENTS)
+        stirred = self.on_device.stirred if self.on_device else None
+        with Workers(count) as workers:
+            prepared = workers.map(partial(_prepared, self.settings, self.cut, stirred, count > 0), instruments)
+            for done, bars in enumerate(instruments):
+                progress(0, f"preparing instruments: {done:,} of {len(instruments):,}" if self.pooled else "preparing")
+                own, parts = next(prepared)
+                if own is None:
+                    self.left_out.append(bars.name)
+                    continue
+                if self.on_device:
+                    self.on_device.add(parts, len(bars), own.sampler.profile.scaler.timeframe)
+                self.instruments.append(replace(own, offset=self.bars))
+                self.bars += len(bars)
+
+
+def _prepared(
+    settings: Settings, cut: pd.Timestamp | None, stirred: bool | None, to_send: bool, bars: Bars
+) -> tuple[InstrumentWindows | None, Iterable["TableParts"]]:
+    """An instrument, or None if it is left out, and its parts of the device's tables.
+
+    `stirred` is that of the `DeviceBars`, if there are any. Unless they are `to_send`, the parts are made on demand.
+    """
+    shape, pooled = settings.shape, cut is not None
+    if cut is None:
+        (training, validation), known = split(bars, settings), len(bars)
+    else:
+        if not (known := bars_before(bars, cut, settings)):
+            return None, ()
+        training = range(shape.window - 1, known - shape.horizon)
+        validation = range(int(bars.table.index.searchsorted(cut)), len(bars) - shape.horizon)
+    # A general network learns from bars as they are. Sessions are a part of the profile that it is given later.
+    profile, features = Profile.fit(bars, known, shape, plain=pooled)
+    sampler = profile.sampler(settings, bars.events)
+    if stirred is None:
+        return InstrumentWindows(sampler, features, training, validation), ()
+    from aceformer.model.training.batches import table_parts
+
+    parts = table_parts(sampler, features, stirred)
+    if pooled and not shape.history:
+        features = features.since(validation.start, echoes=False)
+    return InstrumentWindows(sampler, features, training, validation), list(parts) if to_send else parts
 
 
 def _device_bars(instruments: Sequence[Bars], settings: Settings, device: Device) -> "DeviceBars | None":

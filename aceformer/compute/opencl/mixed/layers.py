@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from aceformer.compute.graph import ACTIVATIONS
-from aceformer.compute.opencl.lowering import Passes, dropout_stream, tail
+from aceformer.compute.opencl.lowering import Passes, dropout_stream
 from aceformer.compute.opencl.tape import Argument, Tape, View, round_up
 from aceformer.compute.reference.random import dropout_threshold
 
@@ -76,6 +76,7 @@ def feed_forward(
 def self_attention(
     tape: Tape,
     y: View,
+    kept: View,
     x: View,
     qkv_weight: View,
     qkv_bias: View,
@@ -88,20 +89,17 @@ def self_attention(
     skipped: int,
     **attention: Any,
 ) -> Passes:
-    """With the projections before and after it, its residual sum and its norm. y leaves out `skipped` positions."""
-    whole = tape.new(x.rows, x.length) if skipped else y
-    ending = tail(tape, y, whole, y.length) if skipped else iter([None])
-    blocks, norm = x.rows // 8, _Norm(tape, x, gain, shift, stream, dropout)
-    x_stash, attended, qkv = (_stash(tape, count * x.rows, x.length) for count in (1, 1, 3))
+    """With the projections before and after it, its residual sum and its norm. `kept` is x at y's positions, the last."""
+    blocks, norm = x.rows // 8, _Norm(tape, kept, gain, shift, dropout_stream(stream, skipped), dropout)
+    x_stash, qkv = (_stash(tape, count * x.rows, x.length) for count in (1, 3))
+    attended = _stash(tape, y.rows, y.length)
     packed = _packed(tape, FORWARD, qkv_weight.places.T, blocks, blocks)
     tape("dense", x, packed, qkv_bias, qkv, x_stash, blocks, blocks, 1, FORWARD, 0, 1)
-    passes = _attend(tape, attended, qkv, x.length, **attention)
+    passes = _attend(tape, attended, qkv, x.length, x.length - y.length, **attention)
     next(passes)
-    norm.forward(whole, attended, _packed(tape, FORWARD, weight.places.T, blocks, blocks), bias, None)
-    next(ending)
+    norm.forward(y, attended, _packed(tape, FORWARD, weight.places.T, blocks, blocks), bias, None)
     yield
-    next(ending, None)
-    dproduct = norm.backward(whole, _packed(tape, BACKWARD, weight.places, blocks, blocks), attended.grad)
+    dproduct = norm.backward(y, _packed(tape, BACKWARD, weight.places, blocks, blocks), attended.grad)
     next(passes, None)
     packed = _packed(tape, BACKWARD, qkv_weight.places, blocks, blocks)
     tape("dense", qkv.grad, packed, None, x.grad, None, blocks, blocks, 1, BACKWARD, 1, 0)
@@ -148,26 +146,29 @@ def _attend(
     y: View,
     qkv: View,
     length: int,
+    skipped: int,
     heads: int,
     scale: float,
     count: int = 0,
     samples: int = 0,
     keys_stream: int = 0,
 ) -> Passes:
-    """From stash to stash. With a `count`, only so many queries attend."""
+    """From stash to stash. With a `count`, only so many queries attend. y leaves out `skipped` positions."""
     blocks = y.length // 64
     d, selected = 8 * blocks // heads, tape.new(heads, count) if count else None
-    lse = tape.new(heads, round_up(count or length, 16))
+    lse = tape.new(heads, round_up(count or length - skipped, 16))
     if count:
         tape("select_queries", qkv, length, d, samples, keys_stream, 2 * -(-length // 64), selected)
         tape("mean_values_mixed", qkv, y, length)
-    tape("attend_mixed", qkv, selected, length, d, scale, y, lse)
+    tape("attend_mixed", qkv, selected, length, d, scale, y, lse, skipped)
     yield
     if count:
         tape("mean_values_mixed_backward", y.grad, qkv.grad, length)
-    delta, lined_up = tape.new(heads, lse.length), _stash(tape, 16 * blocks, count) if count else None
-    tape("attend_mixed_queries", qkv, selected, length, d, scale, y, lse, y.grad, qkv.grad, delta, lined_up)
-    queries = (lined_up, lined_up, blocks) if count else (qkv, y.grad, 0)
+    elif skipped:
+        tape("clear_queries", qkv.grad, length)
+    delta, lined_up = tape.new(heads, lse.length), _stash(tape, 16 * blocks, lse.length) if count or skipped else None
+    tape("attend_mixed_queries", qkv, selected, length, d, scale, y, lse, y.grad, qkv.grad, delta, lined_up, skipped)
+    queries = (lined_up, lined_up, blocks) if lined_up else (qkv, y.grad, 0)
     tape("attend_mixed_keys", qkv, length, d, scale, *queries, lse, delta, qkv.grad, int(bool(count)))
 
 

@@ -71,13 +71,12 @@ def _residual(x: Tensor | None, total: Tensor, product: Tensor, *norm: Tensor | 
             layer = _attention(branch)
         case _:
             return None
-    x, tails = _before_tail(x) if branch.operation == "attention" else (x, ())
-    if not (layer and _is_biased(first := layer.inner[0]) and first.inputs[0] is x):
+    kept = (x,) if branch.operation == "attention" else ()  # there x may be the tail of what the keys come from
+    whole = _before_tail(x)[0] if kept else x
+    if not (layer and _is_biased(first := layer.inner[0]) and first.inputs[0] in (x, whole)):
         return None
-    if branch.operation == "attention" and total.settings["skipped"] != first.length - total.length:
-        return None  # the layer draws its dropout for all of x
-    inner = (*layer.inner, *tails, branch, product, total)
-    return Layer(layer.operation, (*first.inputs, *weights, *norm), total.settings | layer.settings, inner)
+    inputs, inner = (*kept, *first.inputs, *weights, *norm), (*layer.inner, branch, product, total)
+    return Layer(layer.operation, inputs, total.settings | layer.settings, inner)
 
 
 def _before_tail(y: Tensor | None) -> tuple[Tensor | None, tuple[Tensor, ...]]:
