@@ -52,8 +52,47 @@ OPERATION dense(Team *team, In x, In weights, In bias, Sum y, Out x_stash, const
     }
 }
 
+// So many positions of x, from an even one on.
+INLINE Tensor positions_of(Tensor x, int from, int length) { return x.start += from, x.length = length, x; }
+
+// A block of an input [rows, length] where it lies in the sample, which aligns nothing. Zero past its ends.
+INLINE Block load_from_sample(global const float *x, int rows, int length, Strip strip, int block) {
+    float lanes[4];
+    UNROLL for (int i = 0; i < 4; i++) {
+        int row = 8 * block + 2 * strip.t + i / 2, at = strip.at + i % 2;
+        lanes[i] = row < rows && at < length ? x[row * length + at] : 0;
+    }
+    return (Block)(lanes[0], lanes[1], lanes[2], lanes[3]);
+}
+
+// y = W x + bias + code at `length` positions from `from` on, for the input x at `start` in the sample.
+OPERATION embed(Team *team, int start, int rows, In weights, In bias, In code, Out y, Out x_stash, const int inputs,
+                const int outputs, int from, int length) {
+    code = positions_of(code, from, length), y = positions_of(y, from, length);
+    warm(team, bias), warm(team, weights);
+    FOR_EACH(team, number, x_stash.rows, lane, 32, 1) {
+        Strip strip = strip_of(number, lane);
+        Block sums[MOST_BLOCKS] = {0};
+        _Pragma("nounroll") for (int turn = 0; turn < weights.rows; turn++) {
+            Block given[MOST_BLOCKS];
+            uint2 operands[MOST_BLOCKS];
+            UNROLL for (int k = 0; k < inputs; k++)
+                given[k] = load_from_sample(team->sample + start, rows, length, strip, turn * inputs + k);
+            if (turn == 0)
+                UNROLL for (int j = 0; j < outputs; j++)
+                    sums[j] = for_features(bias, strip, j) + load_features(code, strip, j);
+            UNROLL for (int k = 0; k < inputs; k++)
+                operands[k] = operand_of(given[k], FORWARD), stash_away(x_stash, strip, turn * inputs + k, given[k]);
+            multiply_blocks(weights, turn, strip, operands, inputs, sums, outputs, FORWARD);
+        }
+        if (strip.at < length) UNROLL for (int j = 0; j < outputs; j++) store_features(y, strip, j, sums[j]);
+    }
+}
+
 // Stashes dy, `blocks` at a time. With `slopes` it first takes dy back through `pool`, into dz.
-OPERATION stash_gradient(Team *team, In dy, Out stash, const int blocks, In slopes, Out dz) {
+// With a `length` it takes only so many positions, from `from` on.
+OPERATION stash_gradient(Team *team, In dy, Out stash, const int blocks, In slopes, Out dz, int from, int length) {
+    if (length) dy = positions_of(dy, from, length);
     FOR_EACH(team, number, stash.rows, worker, stash.length / (2 * blocks), 1) {
         Strip strip = strip_of(number, worker & 31);
         int first = (worker >> 5) * blocks;

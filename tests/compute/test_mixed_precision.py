@@ -43,6 +43,12 @@ def convolution(g, n):
     return g.max_pool(g.activate(g.linear(g.taps(x), g.w(24, 72), bias), "gelu"))
 
 
+def embedding(g, n):
+    past, future = g.input("past", 83, 2 + n // 2 * 2), g.input("future", 5, n)
+    joined = g.join(dense(g, past, 24), dense(g, future, 24))
+    return g.add(joined, g.constant(np.random.default_rng(n).normal(size=(24, joined.length))))
+
+
 def used_twice(g, n):
     x, w = g.x(8, n), g.w(8, 8)
     return g.add(residual(g, x, g.linear(g.linear(x, w), w)), x)
@@ -52,6 +58,7 @@ LAYERS = {
     "dense": lambda g, n: dense(g, dense(g, g.x(19, n), 83), 5),
     "dense-of-input": lambda g, n: g.linear(g.input("plain", 11, n), g.w(72, 11)),
     "dense-used-twice": used_twice,
+    "embed": embedding,
     "feed_forward": lambda g, n: feed_forward(g, g.x(8, n), 37, "softplus", 0),
     "feed_forward-widest": lambda g, n: feed_forward(g, g.x(64, n), 96, "gelu", 0.2),
     "offset": lambda g, n: g.add(g.add(dense(g, g.x(3, n), 5), g.w(5, n)), g.w(5, n)),

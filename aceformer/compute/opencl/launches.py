@@ -31,6 +31,8 @@ def multiply_adds(instruction: Instruction) -> int:
             return a.rows * a.length * y.length
         case {"dy": View() as dy, "dw": View() as dw}:
             return dw.rows * dw.length * (16 * dy.rows if instruction.operation == "weight_gradient" else dy.length)
+        case {"weights": View() as weights, "length": int(positions)}:
+            return 2 * weights.rows * weights.length * positions
         case {"weights": View() as weights}:
             products = 4 if "hidden_weights" in instruction.arguments else 2  # for each word, which holds two weights
             x = instruction.reads[0]

@@ -94,6 +94,8 @@ def record(graph: Graph, config: EngineConfig, shared: SharedBlock, training: bo
                 tape("load_input", y, input_starts[tensor])
             else:
                 settings = {"ring": config.series[0]} if tensor.operation == "history" else settings
+                if step.operation == "embed":
+                    settings = settings | {"starts": [input_starts[x] for x in found[tensor].inner[:2]]}
                 passes = getattr(module, step.operation)(tape, y, *inputs, **settings)
                 next(passes)
                 if tensor.learns:

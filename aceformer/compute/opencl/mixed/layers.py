@@ -27,6 +27,22 @@ def dense(tape: Tape, y: View, x: View, weight: View, bias: View | None) -> Pass
     tape("weight_gradient", dy_stash, x_stash, weight.grad, bias and bias.grad)
 
 
+def embed(tape: Tape, y: View, code: View, *weights: View, lengths: list[int], starts: list[int]) -> Passes:
+    """Inputs at their `starts` in the sample, each through its weight and bias, joined, with the code added."""
+    outputs, parts, first = y.rows // 8, [], 0
+    for weight, bias, length, start in zip(weights[::2], weights[1::2], lengths, starts, strict=True):
+        x_stash, inputs = _stash(tape, weight.length, length), _at_once(weight.length)
+        packed = _packed(tape, FORWARD, weight.places.T, inputs, outputs)
+        tape("embed", start, weight.length, packed, bias, code, y, x_stash, inputs, outputs, first, length)
+        parts.append((weight, bias, x_stash, first, length))
+        first += length
+    yield
+    for weight, bias, x_stash, first, length in parts:
+        dy_stash = _stash(tape, y.rows, length)
+        tape("stash_gradient", y.grad, dy_stash, outputs, None, None, first, length)
+        tape("weight_gradient", dy_stash, x_stash, weight.grad, bias.grad)
+
+
 def convolution(tape: Tape, y: View, x: View, weight: View, bias: View | None, kind: str) -> Passes:
     """Three taps, the activation and the pooling."""
     rows, dz = weight.rows, tape.new(weight.rows, x.length)

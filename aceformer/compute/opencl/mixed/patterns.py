@@ -37,6 +37,8 @@ def find_layers(tensors: list[Tensor]) -> dict[Tensor, Layer]:
 def _layer(y: Tensor, readers: Counter) -> Layer | None:
     if _is_dense(y):
         return Layer("dense", y.inputs)
+    if embedding := _embedding(y):
+        return embedding
     match y:
         case Tensor("layer_norm", inputs=(Tensor("add", inputs=(x, Tensor() as product)) as total, gain, shift)):
             if _is_biased(product) and y.rows % 8 == 0 and y.rows <= WIDEST_RESIDUAL:
@@ -59,6 +61,18 @@ def _is_dense(y: Tensor | None) -> bool:
 
 def _is_biased(y: Tensor) -> bool:
     return _is_dense(y) and y.inputs[2] is not None
+
+
+def _embedding(y: Tensor) -> Layer | None:
+    """Its inner tensors begin with the inputs. A lane takes two positions, so the second must begin at an even one."""
+    match y:
+        case Tensor("add", inputs=(Tensor("join", inputs=(Tensor() as a, Tensor() as b)) as both, Tensor("constant"))):
+            inputs = [x for part in (a, b) if _is_biased(part) and (x := part.inputs[0]) and x.operation == "input"]
+            fits = y.rows % 8 == 0 and y.rows <= WIDEST_RESIDUAL and a.length % 2 == 0
+            if len(set(inputs)) == 2 and fits and not y.settings["dropout"]:
+                operands, lengths = (y.inputs[1], *a.inputs[1:], *b.inputs[1:]), [a.length, b.length]
+                return Layer("embed", operands, {"lengths": lengths}, (*inputs, a, b, both))
+    return None
 
 
 def _residual(x: Tensor | None, total: Tensor, product: Tensor, *norm: Tensor | None) -> Layer | None:
