@@ -18,6 +18,7 @@ from aceformer.model.forecaster import Forecaster
 from aceformer.model.training import trainer
 from aceformer.model.training.dataset import Dataset
 from aceformer.model.training.trainer import Trainer, fit
+from aceformer.parallel import Workers
 from aceformer.progress import silent
 from aceformer.workflows.periods import training_sets
 from tests.model.series import TINY, assert_uncrossed, autoregressive, market, prices, random_walk, scrambled_after
@@ -211,3 +212,16 @@ def test_the_long_history_never_reads_another_instruments_bars(device):
 def test_a_cut_before_every_bar_is_refused():
     with pytest.raises(aceformer.AceformerError, match="later --until"):
         aceformer.train(FRAMES, until="2001-01-01")
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error:The other processes failed")
+def test_other_processes_prepare_the_same_bits(device, general, monkeypatch):
+    started, module = [], "aceformer.model.training.dataset"
+    monkeypatch.setattr(f"{module}.MANY_INSTRUMENTS", len(BARS))
+    monkeypatch.setattr(f"{module}.spare_cores", lambda most: 1)
+    monkeypatch.setattr(f"{module}.Workers", lambda count: started.append(count) or Workers(count))
+    shared = fit(BARS, SETTINGS, device)
+    assert started == [1]
+    assert shared.training == general.training
+    np.testing.assert_array_equal(shared.weights, general.weights)
