@@ -105,7 +105,7 @@ def self_attention(
     skipped: int,
     **attention: Any,
 ) -> Passes:
-    """With the projections before and after it, its residual sum and its norm. `kept` is x at y's positions, the last."""
+    """With the projections before and after it, its residual sum and its norm. `kept` is x, or its tail."""
     blocks, norm = x.rows // 8, _Norm(tape, kept, gain, shift, dropout_stream(stream, skipped), dropout)
     x_stash, qkv = (_stash(tape, count * x.rows, x.length) for count in (1, 3))
     attended = _stash(tape, y.rows, y.length)
