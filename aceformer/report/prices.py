@@ -47,7 +47,8 @@ def price_section(shown: Evidence) -> Prices:
     header = ["Opened", *(["Symbol"] if len(evidence) > 1 else []), "Side", "Profit", "Size", "Entry", "Exit", "Closed"]
     header += ["Why", *(["Parts"] if resized else []), "First stop", *map(str.capitalize, charged)]
 
-    symbols, marks, whole = [], [], True
+    marks: list[tuple[Any, bool, dict[str, Any]]] = []  # each with its entry time, and whether it is listed
+    symbols, whole = [], True
     for place, (name, own) in enumerate(evidence.items()):
         times = runs[name].market.listings[name].times.view("M8[ns]")
         parts = _parts(runs[name], name, times)
@@ -62,7 +63,8 @@ def price_section(shown: Evidence) -> Prices:
         symbols.append({"name": name, "currency": runs[name].market.currency, "trades": len(trades), **bars})
         columns = _columns(marked, own, bars["digits"]) | {"Symbol": [name] * len(marked)}
         changes = _changes(parts, trades, detailed) if resized else {}
-        for row, *cells in zip(marked.itertuples(), *map(columns.get, header), strict=True):  # type: ignore[arg-type]
+        for number, row in enumerate(marked.itertuples()):
+            cells = [columns[label][number] for label in header]
             mark = {"symbol": place, "bars": [row.entry, row.exit], "prices": _short(row.first_price, row.last_price)}
             mark |= {"won": bool(row.profit > 0), "cells": cells, "changes": changes.get(row.position, [])}
             marks.append((row.entry_time, row.listed, mark))

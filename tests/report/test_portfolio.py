@@ -133,4 +133,5 @@ def test_70_symbols_stay_under_10_mb_and_open(browser, tmp_path):  # noqa: F811
             shown.locator("#prices select").select_option("S69")
             assert set(column(shown, "Symbol")) == {"S69"} and len(column(shown, "Symbol", "#symbols")) == 70
             shown.locator(".symbol > summary").last.click()
-            shown.locator("#chart-equity-59 .js-line").first.wait_for()
+            shown.locator(".symbol[open] summary", has_text="For the statistician").click()
+            shown.locator("#chart-lead-59 .js-line").first.wait_for()
