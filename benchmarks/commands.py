@@ -1,7 +1,7 @@
 """Whole commands, from the files to the answer, with warm caches. Each runs in a process of its own.
 
     python -m benchmarks.commands walk-forward XAUUSD_H1.csv --folds 5 --seeds 2    # its time, and the kernels' share
-    python -m benchmarks.commands pretrain corpus/*.parquet                         # its rate, against the bare step's
+    python -m benchmarks.commands pretrain corpus/*.parquet                         # its time, and its rate
     python -m benchmarks.commands risk us_stocks_D1.parquet                         # all its symbols, against one
     python -m benchmarks.commands trade GBPUSD_H1.csv                               # what a trade's odds add to `risk`
     python -m benchmarks.commands book us_stocks_D1.parquet                         # 50 positions, against their table
@@ -56,6 +56,8 @@ def walk_forward(arguments: list[str], folder: Path) -> None:
 def pretrain(arguments: list[str], folder: Path) -> None:
     options = [*PRETRAINING.split(), "--model", str(folder / "model.safetensors")]
     _seconds("train", str(SAMPLE), *options, "--epochs", "1")  # fills the caches
+    if _is_on_gpu():  # where to watch it takes a good part of its time
+        print(f"{_seconds('train', *options, *arguments):.1f} s from the files to the model. Watched:")
     found = _watched(folder, "train", *options, *arguments)
     rate = found["windows"] / found["from_first_epoch"]
     print(

@@ -101,9 +101,14 @@ def record(graph: Graph, config: EngineConfig, shared: SharedBlock, training: bo
                 if tensor.learns:
                     backward_passes.append(passes)
         views[tensor] = replace(y, learns=tensor.learns)
-    tape("store_result", views[result])
+    stored = views[result]
     if training:
-        tape("fill", views[result].grad, 1 / config.batch)
+        tape("fill", stored.grad, 1 / config.batch)
+        if tape.tuning.gpu:  # to fetch and sum every step's loss would take the host an eighth of a large batch's time
+            tape("sum_rows", views[result], None, stored := tape.new(1, result.rows))
+    tape("store_result", stored)
+    tape.result_size = stored.rows * stored.length
+    if training:
         for passes in reversed(backward_passes):
             next(passes, None)
     if found and not is_large(tape):  # too few large samples fit in memory at once

@@ -134,6 +134,7 @@ class Launch:
     def __init__(self, program: cl.Program, name: str, size: int, group: int, *arguments: object) -> None:
         self.kernel, self.arguments = cl.Kernel(program, name), arguments  # the kernel does not keep its buffers alive
         self.size, self.group = size, group
+        self.first: np.ndarray | None = None  # as `with_first` set it last
         self.set(0, *arguments)
 
     def set(self, first: int, *values: Any) -> None:
@@ -146,7 +147,9 @@ class Launch:
         return cl.enqueue_nd_range_kernel(queue, self.kernel, (self.size,), (self.group,))
 
     def with_first(self, argument: np.ndarray, size: int, queue: cl.CommandQueue) -> cl.Event:
-        self.kernel.set_arg(0, argument)
+        if argument is not self.first:
+            self.kernel.set_arg(0, argument)
+            self.first = argument
         return cl.enqueue_nd_range_kernel(queue, self.kernel, (size,), (self.group,))
 
 

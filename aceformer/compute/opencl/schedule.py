@@ -27,6 +27,8 @@ def schedule(tape: Tape, samples: int, room: int) -> tuple[list[Instruction], li
     instructions, groups = fuse(tape.instructions), tape.tuning.groups
     if not tape.tuning.gpu:
         return instructions, []
+    if not tape.training:  # all inputs in one phase
+        instructions.sort(key=lambda instruction: instruction.operation != "load_input")
     # Training on a large batch has work enough. Inference is cut whatever the batch, or its bits would vary.
     if not tape.training or samples <= 2 * groups:
         instructions = [part for whole in instructions for part in cut_product(tape, whole)]

@@ -111,6 +111,7 @@ class Tape:
         self.tuning, self.training, self.copies_start = tuning, training, copies_start
         self.copied = np.zeros((0, 2), np.int32)  # for each word there: the two weights that `pack_weights` puts in it
         self.instructions: list[Instruction] = []
+        self.result_size = 0  # floats that it stores for each sample
 
     def new(self, rows: int, length: int) -> View:
         return Region(rows, length, row_stride(length, self.tuning)).view

@@ -23,13 +23,13 @@ class TrainingStep:
         series: cl.Buffer,
         moments: list[cl.Buffer],
     ) -> None:
-        self.runtime, self.config, self.loss_size, tuning = runtime, config, graph.loss.size, shared.tuning
+        tape = record(graph, config, shared, training=True)
+        self.runtime, self.config, self.loss_size, tuning = runtime, config, tape.result_size, shared.tuning
         self.samples = runtime.buffer(4 * config.capacity * graph.sample_size)
         self.batches, self.rates = runtime.buffer(4 * STEPS_AT_ONCE * config.batch), runtime.buffer(4 * STEPS_AT_ONCE)
         self.losses = runtime.buffer(4 * STEPS_AT_ONCE * config.batch * self.loss_size)
         self.gradient, self.clock = runtime.buffer(4 * shared.weights_end), runtime.buffer(8)
 
-        tape = record(graph, config, shared, training=True)
         data = (self.samples, graph.sample_size, series, self.losses, self.loss_size)
         player = MixedPlayer if len(tape.copied) else Player
         self.passes = passes = player(runtime, tape, shared, config.batch, *data, self.batches, self.clock, config.seed)
