@@ -14,11 +14,12 @@ from aceformer.compute.opencl.runtime import BuildError, Runtime
 from aceformer.compute.opencl.tuning import Tuning
 from aceformer.config.model import Settings
 from aceformer.errors import AceformerError
+from aceformer.market.read.bars import bars_from_frame
 from aceformer.model.training import trial
 from aceformer.model.training.trainer import fit
 from tests.compute.harness import Twins
 from tests.compute.test_mixed_precision import build
-from tests.model.series import TINY, market_bars
+from tests.model.series import TINY, market, market_bars
 
 FAULTS = {  # the file, its text, the text in its place, and the result that shows it
     "selection": ("selection.cl", "largest - total /", "largest + total /", "output"),
@@ -65,7 +66,8 @@ def test_the_trial_builds_every_program_of_a_default_run(runtime, monkeypatch):
     trial.try_mixed_precision(fresh)
     build = fresh._build
     monkeypatch.setattr(fresh, "_build", lambda *source: built.append(source) or build(*source))
-    model = fit([market_bars(300)], Settings.of(epochs=1, padding=24), Device(fresh))
+    bars = bars_from_frame(market(300).drop(columns="mood"))  # a further input would make it another network
+    model = fit([bars], Settings.of(epochs=1, padding=24), Device(fresh))
     assert model.training.epochs == 1 and not built
 
 
