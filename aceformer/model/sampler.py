@@ -147,14 +147,17 @@ class Sampler:
         return samples
 
     def gather(
-        self, inputs: windows.Inputs, features: BarFeatures, origins: np.ndarray, shifts: np.ndarray | int = 0
+        self, inputs: windows.Inputs, features: BarFeatures, origins: np.ndarray, shifts: np.ndarray | None = None
     ) -> None:
-        """The first half of `samples`. The second, `denoise`, can then take many instruments' at once."""
+        """The first half of `samples`. The second, `denoise`, can then take many instruments' at once.
+
+        `shifts` are given for training's windows. Those keep an opening's echoes, as on a device.
+        """
         shape, scaler, sessions, opening = self.settings.shape, self.profile.scaler, self.profile.sessions, None
-        if sessions and features.gaps:
+        if sessions and features.gaps and shifts is None:
             ahead = sessions.ahead(scaler, features.gaps.hours, features.time[origins - features.first], shape.steps)
             opening = ahead.ages < features.gaps.openings.bars
-        windows.gather(inputs, features, origins, scaler, shifts, opening)
+        windows.gather(inputs, features, origins, scaler, 0 if shifts is None else shifts, opening)
         inputs["prior"][:, head.SPREADS, : shape.horizon] = self.log_scale(features, origins, self.profile.share)[
             :, None
         ]

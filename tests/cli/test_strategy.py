@@ -208,7 +208,7 @@ def test_python_refuses_a_misspelt_option_and_passes_those_of_other_commands():
         ("--signal side --strategy mine.py:crossover", None, "Give one of them"),
         ("--strategy mine.py", None, "names no file and function"),
         ("--strategy mine.py:other", None, "has no function other"),
-        ("--strategy mine.py:broken", None, "mine.py, line 5: KeyError: 'Close'"),
+        ("--strategy mine.py:broken", None, "mine.py, line 8: KeyError: 'Close'"),
         ("--trail --stops none", None, "--trail moves a stop"),
         ("--currency CHF", None, "Add USDCHF or CHFUSD"),
         ("--config none.toml", None, "--config none.toml: No such file"),

@@ -80,7 +80,7 @@ def test_the_files_hold_the_seeds_and_their_ensemble(whole):
     header = (out / "forecasts.csv").read_text().partition("\n")[0]
     assert header == f"{BAND},symbol,fold,seed,{OUTER},target_time,volatility"
     for name in ("forecasts", "ensemble", "equity"):
-        table = pd.read_csv(out / f"{name}.csv", parse_dates=["time"])
+        table = pd.read_csv(out / f"{name}.csv", parse_dates=["time"] if name == "equity" else ["time", "target_time"])
         pd.testing.assert_frame_equal(table, getattr(result, name)[table.columns], check_dtype=False)
     assert json.loads((out / "summary.json").read_text()) == result.summary
 
