@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -21,11 +21,12 @@ from aceformer.market.instrument import Instrument
 from aceformer.market.read.bars import Frames, PriceTable, check_options
 from aceformer.market.read.unfinished import AHEAD
 from aceformer.market.timeframe import DAY
-from aceformer.trading.currencies import account_currency, route, whole_currency
+from aceformer.trading.currencies import Route, account_currency, route, whole_currency
 from aceformer.trading.terms import Defaults, Terms
 from aceformer.workflows.console import Console
 
 RATE_DOUBT = 0.05  # by which a pair's last close may differ from the rate that the broker pays
+OTHER_LOT = 1.5  # a factor between those that no move of a rate explains
 SWAPS = ("swap_mode", "swap_long", "swap_short")
 
 
@@ -80,11 +81,8 @@ class Fetcher:
 
     def with_rates(
         self, fetched: Mapping[str, Fetched], bars: Mapping[str, Bars], terms: Terms, pairs: Mapping[str, Bars]
-    ) -> tuple[Terms, dict[str, Bars]]:
-        """The `pairs` with those that bring the fetched symbols' prices into the account's currency.
-
-        Where a broker has no such pair, or pays another rate, the terms get the broker's rate of today.
-        """
+    ) -> dict[str, Bars]:
+        """The `pairs` with those that bring the fetched symbols' prices into the account's currency."""
         account, pairs = account_currency(terms, bars), dict(pairs)
         for symbol, own in fetched.items():
             instrument = terms.instrument(symbol)
@@ -100,12 +98,7 @@ class Fetcher:
                             with naming(f"The rate of {currency}, which --rates can give too"):
                                 ticker = dollar_rate(currency)
                                 pairs[ticker.symbol] = self.rate(ticker, bars)
-            if own.broker and own.broker.currency == account and instrument.currency == own.instrument.currency:
-                worth = _worth(instrument, account, {**pairs, **bars})
-                if worth is None or abs(worth / own.broker.rate - 1) > RATE_DOUBT:
-                    fixed = replace(terms.of(symbol), symbols={}, rate=own.broker.rate)
-                    terms = replace(terms, symbols={**terms.symbols, symbol: fixed})
-        return terms, pairs
+        return pairs
 
     def _fetch(self, ticker: Ticker, wanted: Wanted) -> Fetched:
         if (ticker, wanted) not in self._fetched:
@@ -146,10 +139,54 @@ def on_brokers_account(terms: Terms, fetched: Mapping[str, Fetched]) -> Terms:
     return terms.with_defaults(Defaults(currency=broker.currency, cash=broker.equity))
 
 
-def _worth(instrument: Instrument, account: str, pairs: Mapping[str, Bars]) -> float | None:
+def at_todays_rates(
+    terms: Terms, fetched: Mapping[str, Fetched], known: Mapping[str, Bars], account: str | None
+) -> Terms:
+    """For a trade of today: with the broker's own rate where the `known` bars give none, or another."""
+    for symbol, rate, paid in _brokers_rates(terms, fetched, account):
+        instrument = terms.instrument(symbol)
+        worth = _worth(instrument, account, known)
+        if worth is None or abs(worth * instrument.lot_size / paid - 1) > RATE_DOUBT:
+            fixed = replace(terms.of(symbol), symbols={}, rate=rate)
+            terms = replace(terms, symbols={**terms.symbols, symbol: fixed})
+    return terms
+
+
+def check_past_rates(
+    terms: Terms, fetched: Mapping[str, Fetched], known: Mapping[str, Bars], account: str | None
+) -> None:
+    """Past bars did not know today's rate, so a pair must give theirs, and the lot must be the one that is paid on."""
+    for symbol, _, paid in _brokers_rates(terms, fetched, account):
+        instrument = terms.instrument(symbol)
+        worth = _last_rate(route(instrument, account, known), known)
+        if not 1 / OTHER_LOT < worth * instrument.lot_size / paid < OTHER_LOT:
+            raise AceformerError(
+                f"For a move of 1 in {symbol} the broker pays {paid:,.6g} {account} a lot, but its lot size and "
+                f"currency give {worth * instrument.lot_size:,.6g}. Give --lot-size, which seems to be about "
+                f"{paid / worth:.6g}, or correct --quote-currency."
+            )
+
+
+def _brokers_rates(
+    terms: Terms, fetched: Mapping[str, Fetched], account: str | None
+) -> Iterator[tuple[str, float, float]]:
+    """Each symbol that is in the broker's currencies, its rate, and what a lot earns now on a move of 1."""
+    for symbol, own in fetched.items():
+        if (
+            own.broker
+            and own.broker.currency == account
+            and terms.instrument(symbol).currency == own.instrument.currency
+        ):
+            yield symbol, own.broker.rate, own.broker.rate * own.instrument.lot_size
+
+
+def _worth(instrument: Instrument, account: str | None, pairs: Mapping[str, Bars]) -> float | None:
     """Of one unit of its prices, at the pairs' last closes. None if they do not reach the account's currency."""
     try:
-        way = route(instrument, account, pairs)
+        return _last_rate(route(instrument, account, pairs), pairs)
     except AceformerError:
         return None
+
+
+def _last_rate(way: Route, pairs: Mapping[str, Bars]) -> float:
     return way.factor * math.prod(pairs[name].table["close"].iloc[-1] ** power for name, power in way.pairs)

@@ -25,10 +25,11 @@ from aceformer.market.instrument import Instrument, pair_of
 from aceformer.market.read.bars import read_symbols, symbols_from_frame
 from aceformer.model.model import Model
 from aceformer.notices import Code, Notice
+from aceformer.trading.currencies import account_currency
 from aceformer.trading.signals import check_signals, load_strategy
 from aceformer.trading.terms import Terms
 from aceformer.workflows.console import Console
-from aceformer.workflows.fetching import Fetcher, on_brokers_account, stated_costs
+from aceformer.workflows.fetching import Fetcher, at_todays_rates, check_past_rates, on_brokers_account, stated_costs
 from aceformer.workflows.instruments import Instruments, name_data, read_instruments
 from aceformer.workflows.models import Models, options_for, read_for
 from aceformer.workflows.outputs import Inputs, input_files
@@ -198,7 +199,11 @@ class Request:
         names, pairs = {symbol: own.name for symbol, own in bars.items()}, self._read_rates(bars, fetcher)
         terms, notices = self.terms(names, fetched), []
         if fetched and self._trades:
-            terms, pairs = fetcher.with_rates(fetched, bars, terms, pairs)
+            pairs, account = fetcher.with_rates(fetched, bars, terms, pairs), account_currency(terms, bars)
+            if self.command == "risk":
+                terms = at_todays_rates(terms, fetched, pairs | bars, account)
+            else:
+                check_past_rates(terms, fetched, pairs | bars, account)
         if self.config.file.symbols and (lacking := [key for key in bars if not self._own(key, names[key]).table]):
             notices.append(Notice(Code.NO_SYMBOL_TABLE, config=self.config.file.name, symbols=lacking))
         return Instruments(bars, terms, pairs, tuple(notices))

@@ -124,6 +124,30 @@ def test_the_rate_is_the_brokers_pair_unless_the_broker_pays_another(package, re
     assert rates() == (["EURUSD.m"], pytest.approx(27.5))
 
 
+def test_a_lot_size_that_explains_the_brokers_rate_is_not_counted_twice(package, read):
+    package.add("Germany40", 24_000.0, **DAX, trade_tick_value=0.275)
+    package.add("EURUSD", 1.1)
+    terms = read("mt5:Germany40", lot_size=25).terms
+    assert (terms.instrument("Germany40").lot_size, terms.of("Germany40").rate) == (25, None)
+
+
+@pytest.mark.parametrize("command", ["test", "study-online", "walk-forward", "research"])
+def test_past_bars_never_get_todays_rate(package, read, command):
+    def rates(**options):
+        instruments = read("mt5:Germany40", command, **options)
+        return list(instruments.pairs), instruments.terms.of("Germany40").rate
+
+    package.add("Germany40", 24_000.0, **DAX, trade_tick_value=0.012)
+    with pytest.raises(AceformerError, match="Add EURUSD or USDEUR to the data or with --rates"):
+        rates()
+    package.add("EURUSD", 1.1)  # 8% below what the broker pays
+    assert rates() == (["EURUSD"], None)
+    package.add("Germany40", 24_000.0, **DAX, trade_tick_value=0.275)
+    with pytest.raises(AceformerError, match=r"pays 27\.5 USD a lot.*--lot-size, which seems to be about 2[45]"):
+        rates()
+    assert rates(lot_size=25) == (["EURUSD"], None)
+
+
 def test_bars_that_are_still_loading_are_waited_for(package, read):
     stages = iter([slice(-9, -3), slice(-9, None), slice(-300, None)])
     package.loaded = lambda rates: rates[next(stages, slice(None))]
