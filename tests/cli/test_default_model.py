@@ -46,6 +46,14 @@ def test_the_header_names_the_model_and_the_age(capsys, device):
     assert aceformer.predict(table).equals(aceformer.predict(table, pretrained=True))
 
 
+@pytest.mark.slow
+def test_a_replay_names_its_model_once(capsys, device):
+    BARS.table.to_csv("EURUSD.csv")
+    assert run(["study-online", "EURUSD.csv", "--from", str(BARS.table.index[-12]), "--out", "online"]) == 0
+    out, err = capsys.readouterr()
+    assert "Forecast by the pretrained model." in out and "Model:" not in err
+
+
 @pytest.mark.parametrize("line", ["live EURUSD --trade", "study-online a.csv --follow --account a.jsonl"])
 def test_a_run_that_sends_orders_must_name_its_model(line, capsys):
     assert run(line.split()) == 2

@@ -68,8 +68,9 @@ def run(request: Request) -> RunEnd:
         )
     if out:
         protect_folder(inputs, out, LIVE_FILES if following.follow else ONLINE_FILES, own=STATE)
-    models, device = request.announced_models(sends_orders=bool(following.account)), request.device()
-    request = request.with_strategy(models.horizon, models.first)
+    # A replay's answer names the model.
+    models = request.announced_models(sends_orders=bool(following.account)) if following.follow else request.models()
+    device, request = request.device(), request.with_strategy(models.horizon, models.first)
     if not out:
         ready = choose_periods(request.read(models.first), models, options.start, options.end)
         return RunEnd(replace(replay_in_memory(*ready, device, learning), _inputs=inputs), RunState.FINISHED)
