@@ -62,7 +62,7 @@ class Costs(Options):
     )
     cash: float | None = option(
         None,
-        "The opening balance. At a broker, the most to size on.",
+        "Your equity, or a test's opening balance. At a broker, the most to size on.",
         positive("an opening balance above zero"),
         shown=f"{USUAL_CASH:.0f}, or the equity",
         panel=Panel.EVERYDAY,

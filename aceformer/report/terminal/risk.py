@@ -191,7 +191,8 @@ def _account(risks: Risks, account: AccountRisk, verbose: bool) -> Blocks:
     traded = [own for own in risks.symbols if own.sides]
     remarks = [*_brief_remarks(risks.symbols), *(line for own in traded for line in size_remarks(own.sides))]
     if not verbose:
-        return [*blocks, _filled([*map(_trade_line, traded), *remarks, ACCOUNT_TERMS])]
+        terms = f"{ACCOUNT_TERMS} Share: a position's part of that, negative for a hedge." if shown else ACCOUNT_TERMS
+        return [*blocks, _filled([*map(_trade_line, traded), *remarks, terms])]
     blocks.append(_aligned(_position_table(symbols, every), gap=3) if every else "")
     blocks += [_aligned(_trade_table(own, risks.cash, verbose), gap=4) for own in traded]
     for own in risks.symbols:
