@@ -11,6 +11,7 @@ import pandas as pd
 
 from aceformer.market.calendars import Calendar
 from aceformer.market.clock import from_clock
+from aceformer.market.instrument import FRACTIONS
 from aceformer.market.timeframe import DAY, period_end
 from aceformer.notices import Code, Notice
 
@@ -30,9 +31,7 @@ RESTATED = 0.002  # how far rounding may move an adjusted price when its vendor 
 
 MAX_DIGITS = 8
 TICK_BARS, FEWEST_PRICES = 100, 10
-TICKS = np.array(  # bonds are priced in halves, down to 256ths
-    [*(float(f"{digits}e{power}") for digits in (1, 2, 2.5, 5) for power in range(-10, 4)), *0.5 ** np.arange(3, 9)]
-)
+TICKS = np.array([*(float(f"{digits}e{power}") for digits in (1, 2, 2.5, 5) for power in range(-10, 4)), *FRACTIONS])
 
 
 class Bar(NamedTuple):

@@ -24,6 +24,8 @@ HUNDREDTHS = {"GBX": "GBP", "ZAC": "ZAR", "ILA": "ILS", "USC": "USD", "EUC": "EU
 METALS = {"XAU": (100, 20), "XAG": (5000, 10), "XPT": (1, 10), "XPD": (1, 10)}  # ounces in a lot, and leverage
 METAL_NAMES = {"GOLD": "XAU", "SILVER": "XAG", "PLATINUM": "XPT", "PALLADIUM": "XPD"}
 COIN_STEPS = {"BTC": 1e-5, "XBT": 1e-5, "ETH": 1e-4}
+FRACTIONS, DEAREST_BOND = [0.5**power for power in range(3, 9)], 200  # only bonds are priced in 8ths to 256ths
+FINEST_TICK = 5e-7  # of the price, but for coins
 CONTRACTS = {  # indices, commodities and futures, by the currency of their prices
     "USD": r"US(A)?(30|100|500|2000)|USTECH?(100)?|USATECH|SPX?500|SPX|GSPC|NAS(DAQ)?100|NDX(100)?|IXIC|DJI(30)?"
     r"|DJ30|WS30|RUT|WTI|BRENT|(US|UK)OIL|N(AT)?GAS"
@@ -146,8 +148,17 @@ class Instrument:
         places = max(decimals(self.lot_step), decimals(round(lots, 8)))
         return f"{lots:,.{places}f} {self.unit(plural=lots != 1)}"
 
-    def usual_tick(self, price: float) -> float | None:
-        """For prices that were adjusted or averaged, and so show no grid."""
+    def likely_tick(self, shown: float | None, price: float) -> float | None:
+        """The step that prices near this one have `shown`, or else the usual one.
+
+        Adjusted or averaged prices show none, or only how they were stored: in binary, or with many digits.
+        """
+        usual = self._usual_tick(price)
+        if shown is None or (shown in FRACTIONS and not (self.kind is Kind.OTHER and price < DEAREST_BOND)):
+            return usual
+        return max(shown, usual) if usual and shown < FINEST_TICK * price else shown
+
+    def _usual_tick(self, price: float) -> float | None:
         if self.pip:
             return self.pip / 10
         if self.kind in (Kind.SHARE, Kind.METAL):

@@ -27,7 +27,7 @@ class CostModel:
         """`earlier` are the bars before trading starts. Their prices show the `tick`, unless a broker states it."""
         self.costs = costs = terms.of(symbol).costs
         instrument, self.point = terms.instrument(symbol), costs.point
-        tick = tick or instrument.tick or tick_of(earlier) or instrument.usual_tick(earlier.table["close"].iloc[-1])
+        tick = tick or instrument.tick or instrument.likely_tick(tick_of(earlier), earlier.table["close"].iloc[-1])
         self.instrument = replace(instrument, tick=tick)
         self.rollover = Rollover(costs.rollover, "UTC" if earlier.utc else terms.of(symbol).clock)
         if self.point is None and (costs.spread_points is not None or costs.swap_mode == "points"):

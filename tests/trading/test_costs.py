@@ -8,6 +8,7 @@ import pytest
 from aceformer.config.trading import Costs
 from aceformer.errors import AceformerError
 from aceformer.market.instrument import named, pair_of
+from aceformer.trading.costs import CostModel
 from aceformer.trading.currencies import account_currency, route, running_rate
 from aceformer.trading.market import Market
 from aceformer.trading.terms import Terms
@@ -19,6 +20,26 @@ BARS = replace(UNROUNDED, table=UNROUNDED.table.round(3))
 
 def at(text):
     return pd.Timestamp(text).value
+
+
+@pytest.mark.parametrize(
+    ("symbol", "price", "step", "tick"),
+    [
+        ("IBM", 68, 1 / 256, 0.01),
+        ("IBM", 140, 1e-6, 0.01),
+        ("USDJPY", 135, 1 / 128, 0.001),
+        ("ETHUSDT", 1800, 1 / 32, None),
+        ("US500", 3200, 1 / 16, None),
+        ("ZN", 110, 1 / 64, 1 / 64),
+        ("ES", 5300, 0.25, 0.25),
+        ("CABLE", 1.3, 1e-5, 1e-5),
+        ("BTCUSDT", 97_000, 0.01, 0.01),
+    ],
+)
+def test_the_step_that_prices_were_stored_in_is_no_tick(symbol, price, step, tick):
+    prices = UNROUNDED.table[["close"]] * price / UNROUNDED.table["close"].iloc[-1]
+    bars = replace(UNROUNDED, table=(prices / step).round() * step)
+    assert CostModel(symbol, bars, Terms()).instrument.tick == tick
 
 
 def test_points_are_the_prices_last_digit_unless_given():
