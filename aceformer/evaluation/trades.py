@@ -19,7 +19,7 @@ class TradeOdds(NamedTuple):
     stop_first: float
     neither: float
     entry_odds: float
-    stop_fill: float  # the mean price at which the stop is filled, with the gaps through it
+    stop_fill: float  # the mean price at which the stop is filled, with what gaps through it and through the entry cost
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,9 @@ def trade_odds(
     stopped, fills = own.ends == -direction, int(own.filled.sum())
     outcomes = own.ends == direction, stopped, own.filled & (own.ends == 0)
     target_first, stop_first, neither = (float(each.sum() / fills) if fills else math.nan for each in outcomes)
-    stop_fill = float(own.exit[stopped].mean()) + spread * (direction < 0) if stopped.any() else stop or math.nan
+    ordered = own.entry if entry is None else entry - spread * (direction > 0)
+    exits = own.exit - direction * (direction * (own.entry - ordered)).clip(0)  # not every broker betters a limit order
+    stop_fill = float(exits[stopped].mean()) + spread * (direction < 0) if stopped.any() else stop or math.nan
     return TradeOdds(target_first, stop_first, neither, fills / len(paths), stop_fill)
 
 

@@ -76,6 +76,14 @@ def test_a_gap_fills_at_the_open_and_settles_which_came_first():
     assert [touch_chance(paths, price) for price in (100, 99.5, 96, 103.5, 105)] == [1, 1, 0.5, 0.25, 0]
 
 
+def test_a_gap_through_the_entry_adds_to_the_loss_at_the_stop_and_never_lessens_it():
+    paths = by_hand([(103, 103, 98, 98)], [(100, 101.5, 100, 101)])
+    assert trade_odds(paths, 1, 99, None, entry=101).stop_fill == 97  # bought 2 too dear
+    assert trade_odds(paths, 1, 99, None, 0.5, entry=101).stop_fill == 96.5
+    assert trade_odds(by_hand([(97, 102, 97, 102)]), -1, 101, None, 0.5, entry=99).stop_fill == 103
+    assert trade_odds(by_hand([(98, 98, 96, 96)]), 1, 97, None, entry=99).stop_fill == 97
+
+
 def test_an_order_that_never_fills_has_no_odds_and_risks_nothing():
     odds = trade_odds(BARS, 1, 40, 60, entry=50)
     assert odds.entry_odds == 0 and odds.stop_fill == 40 and all(map(math.isnan, odds[:3]))
