@@ -1,5 +1,6 @@
 """An exchange's holidays and half days, as it publishes them beforehand."""
 
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -25,6 +26,7 @@ CALENDARS = {  # by `Instrument.exchange`. Seoul's is left out, since it takes s
 FIRST_DAY, YEARS_AHEAD = "2000-01-01", 3
 NEW_YORK_OPENS = (9 * 60 + 30) * MINUTE
 ON_HOLIDAYS, AT_WEEKENDS = 0.1, 0.01  # special sessions: the most of the holidays, and of the days with bars
+DAMAGE = OSError, EOFError, KeyError, ValueError, RuntimeError, BadZipFile, zlib.error  # how a kept calendar may fail
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,10 @@ def trading_days(calendar: str) -> TradingDays:
     last_year = date.today().year + YEARS_AHEAD
     name = f"{calendar}-{FIRST_DAY}-{last_year}-{version('exchange_calendars')}.npz"
     path = user_cache_path("aceformer", appauthor=False) / "calendars" / name
-    try:
-        with path.open("rb") as file, np.load(file) as kept:
+    with suppress(*DAMAGE), path.open("rb") as file, np.load(file) as kept:
+        if kept.zip.testzip() is None:  # NumPy reads no further than a header says, and so may miss the checksum
             return TradingDays(int(kept["first"]), np.busdaycalendar(holidays=kept["holidays"]), kept["early"])
-    except (OSError, EOFError, KeyError, ValueError, NotImplementedError, BadZipFile):
-        days = _published(calendar, last_year)
+    days = _published(calendar, last_year)
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         np.savez(path, first=days.first, holidays=days.open_days.holidays, early=days.early)

@@ -108,6 +108,8 @@ def test_a_calendar_is_kept_on_disk_and_made_anew_if_that_is_damaged(tmp_path, m
     assert (kept.open_days.holidays == whole.open_days.holidays).all()
     (path,) = tmp_path.rglob("*.npz")
     content = path.read_bytes()
-    for count, damaged in enumerate([b"", content[:5000], content[:5000] + b"wrong" + content[5005:]], 2):
+    length = str(whole.early.shape).encode()
+    headers = [content.replace(length, wrong + length[2:]) for wrong in (b"( ", b"[1")]
+    for count, damaged in enumerate([b"", content[:5000], content[:5000] + b"wrong" + content[5005:], *headers], 2):
         path.write_bytes(damaged)
         assert trading_days.__wrapped__("XNYS") is whole and len(made) == count
