@@ -86,10 +86,11 @@ class Hours:
     def waits(self, ends: np.ndarray, now: np.ndarray, otherwise: Waits) -> np.ndarray:
         """How long the market should pause at these times, to one who has seen the bars up to those that opened `now`.
 
-        It will if it mostly did at that time of the last weeks, or of the last days. In the first week of bars,
-        `otherwise` may know more. `ends` are [origins, steps], and `now` is [origins].
+        It will if it mostly did at that time of the last weeks, or of the last days. In the first week of bars, also
+        after a long suspension, `otherwise` may know more.
+        `ends` are [origins, steps], and `now` is [origins].
         """
-        shifts, young = self.shifts[self.last(now)], now - self.ends[0] < WEEK
+        shifts, young = self.shifts[self.last(now)], now - self._fresh_starts[self.last(now)] < WEEK
         hours, waits = (ends - shifts[:, None]) % DAY, np.zeros_like(ends)
         asked = (self._closing_hours[self._closing_hours.searchsorted(hours)] == hours) | young[:, None]
         if not len(rows := asked.nonzero()[0]):
@@ -101,6 +102,12 @@ class Hours:
         daily = np.where(young[rows] & (daily == 0) & (weeks == 0), otherwise(ends), daily)
         waits[asked] = np.where(weekly > 0, weekly, daily)
         return waits
+
+    @cached_property
+    def _fresh_starts(self) -> np.ndarray:
+        """[pauses]: when the bars began, or last resumed after a time so long that no week may be left to vote."""
+        long = self.ends - self.starts >= (WEEKS - 1) * WEEK
+        return np.maximum.accumulate(np.where(long, self.ends, self.ends[0]))
 
     @cached_property
     def _closing_hours(self) -> np.ndarray:
