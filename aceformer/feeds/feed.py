@@ -33,6 +33,7 @@ class Wanted:
     start: int | None = None  # of its period, if the user has given one
     end: int | None = None
     earnings: bool = False
+    closes_only: bool = False  # for a rate or a context, which need a long history more than a day's very last price
 
     def since(self, length: int) -> int:
         """Where a history in rows of this length should begin."""

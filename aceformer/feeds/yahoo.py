@@ -34,6 +34,7 @@ INTERVALS = {  # by length: Yahoo's name, the days for which it keeps them, and 
 }
 DELAY = 30 * MINUTE  # by which its prices may be behind the market
 EARNINGS_LAST = 12 * HOUR  # before they are fetched again
+LEAST_BODY = 0.1  # the median share of a day's range between its open and its close; a market's is over 0.4
 PRICES = ["open", "high", "low", "close"]
 CENTS = {"GBp": "GBX", "ZAc": "ZAC", "USX": "USC"}
 METAL_FUTURES = {"GC=F": ("XAU", 100), "MGC=F": ("XAU", 10), "SI=F": ("XAG", 5000), "SIL=F": ("XAG", 1000)}  # ounces
@@ -49,7 +50,12 @@ class Yahoo:
         with _asking() as yfinance:
             chart = _Chart(yfinance, ticker.symbol, length, wanted.now, progress)
             rows = cache.history(ticker, length, wanted.since(length), chart.download)
-        about = chart.about
+            about = chart.about
+            days_of_pair = length == DAY and about["instrumentType"] == "CURRENCY"
+            if days_of_pair and not wanted.closes_only and _closes_are_opens(rows):
+                hourly = _Chart(yfinance, ticker.symbol, HOUR, wanted.now, progress)
+                hours = cache.history(ticker, HOUR, wanted.since(HOUR), hourly.download)
+                rows = _weekdays(hours.tz_convert(about["exchangeTimezoneName"]))
         reports = wanted.earnings and about["instrumentType"] == "EQUITY"
         earnings = _earnings(ticker, about["exchangeTimezoneName"], wanted.now) if reports else None
         undated = reports and (earnings is None or earnings[-1].value < wanted.now)
@@ -148,6 +154,20 @@ def _trouble(error: Exception, errors: Any) -> str:
         f"Yahoo's reply cannot be read ({quoted(reason_of(error))}). Try again later. If it lasts, run "
         "`pip install --upgrade yfinance`."
     )
+
+
+def _closes_are_opens(days: pd.DataFrame) -> bool:
+    """Once a currency's day is over, Yahoo gives a price of its first minutes as the close. Its hours are right."""
+    days = days.iloc[-100:]
+    return bool(((days["close"] - days["open"]).abs() / (days["high"] - days["low"])).median() < LEAST_BODY)
+
+
+def _weekdays(hours: pd.DataFrame) -> pd.DataFrame:
+    """Sunday's hours count to Monday, and Saturday's to Friday. The first day is left out, as it may lack some."""
+    dates = hours.index.tz_localize(None).normalize()
+    dates += pd.to_timedelta((dates.day_of_week == 6).astype(int) - (dates.day_of_week == 5), unit="D")
+    days = hours.groupby(dates).agg({"open": "first", "high": "max", "low": "min", "close": "last", "volume": "sum"})
+    return days.tz_localize(hours.index.tz).rename_axis("time").iloc[1 if len(days) > 1 else 0 :]
 
 
 def _is_forming(opened: int, length: int, about: Mapping[str, Any], now: int) -> bool:

@@ -63,7 +63,7 @@ class Fetcher:
         if not (tickers := [ticker for each in options.context if (ticker := ticker_of(each))]):
             return options, {}
         first = min(read(replace(options, context=())), key=lambda bars: bars.table.index[0])
-        wanted = Wanted(first.timeframe.value, 0, first.table.index[0].value)
+        wanted = Wanted(first.timeframe.value, 0, first.table.index[0].value, closes_only=True)
         symbols = [ticker.symbol for ticker in tickers]
         rows = {
             str(ticker) if symbols.count(ticker.symbol) > 1 else ticker.symbol: self._fetch(ticker, wanted).closed_rows
@@ -74,7 +74,7 @@ class Fetcher:
     def rate(self, ticker: Ticker, traded: Mapping[str, Bars]) -> Bars:
         """Daily bars, which reach back furthest. Beside bars on another clock, a close counts once surely past."""
         first = min(bars.table.index[0].value for bars in traded.values())
-        pair = self.bars(self._fetch(ticker, Wanted(DAY, 0, first)), ReadOptions())
+        pair = self.bars(self._fetch(ticker, Wanted(DAY, 0, first, closes_only=True)), ReadOptions())
         if pair.utc == (utc := any(bars.utc for bars in traded.values())):
             return pair
         return replace(pair, table=pair.table.set_axis(pair.table.index + pd.Timedelta(AHEAD)), utc=utc)

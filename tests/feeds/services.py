@@ -106,7 +106,7 @@ class Services:
         return 404, "<html>Not Found</html>"  # as fc.yahoo.com answers, too
 
     def _chart(self, symbol, query):
-        if not (own := self.listings.get(symbol)):
+        if not (own := self.listings.get((symbol, query["interval"])) or self.listings.get(symbol)):
             return 404, {"chart": {"result": None, "error": NOT_FOUND}}
         rows, now = own.rows[own.rows.index <= self.now], int(self.now.timestamp())
         today = str(rows.index[-1].tz_convert(own.zone).date())

@@ -2,6 +2,7 @@
 
 import json
 import socket
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -167,6 +168,27 @@ def test_rates_are_fetched_only_where_money_needs_them(services, read):
     assert list(read(["yahoo:7203.T", "yahoo:EURUSD=X"], currency="EUR").pairs) == ["JPY=X"]
     with pytest.raises(AceformerError, match="The rate of CHF, which --rates can give too: yahoo:CHF=X: "):
         read("yahoo:7203.T", currency="CHF")
+
+
+def test_a_pairs_days_come_from_its_hours_where_yahoo_closes_them_at_their_opens(services, apple, read):
+    daily = services.listings["EURUSD=X"] = Listing.pair(LAST, 1.1, "USD")
+    daily.rows["close"] = daily.rows["open"]
+    times = pd.date_range(pd.Timestamp("2025-09-01 05:00", tz="UTC"), services.now, freq="h")
+    trading = (times.tz_convert("America/New_York") + pd.Timedelta(hours=7)).day_of_week < 5  # from Sunday evening
+    hours = walk(times[trading], 1.1, 5, 0.001)
+    services.listings["EURUSD=X", "1h"] = replace(daily, rows=hours, interval="1h")
+    bars = read("yahoo:EURUSD=X").bars["EURUSD=X"]
+    table = bars.table
+    assert list(table.index) == list(pd.bdate_range("2025-09-02", "2026-03-17"))
+    assert bars.unfinished.price == pytest.approx(1.1)
+    for day, first, last in (
+        ("2026-03-16", "2026-03-15", "2026-03-16"),
+        ("2025-09-03", "2025-09-02 23:00", "2025-09-03 22:00"),
+    ):
+        own = hours[first:last]
+        expected = [own["open"].iloc[0], own["high"].max(), own["low"].min(), own["close"].iloc[-1]]
+        assert list(table.loc[day, ["open", "high", "low", "close"]]) == pytest.approx(expected)
+    assert len(read("yahoo:AAPL", currency="EUR").pairs["EURUSD=X"]) > 600  # a rate keeps the long history
 
 
 def test_a_file_takes_its_rates_and_context_by_name_from_the_past_alone(services, apple, read):
