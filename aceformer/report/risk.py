@@ -10,6 +10,7 @@ from aceformer.report.figures import (
     MISSING,
     assumed_line,
     counted,
+    duration,
     last_bar_line,
     number,
     percent,
@@ -50,11 +51,16 @@ def chance(odds: float | None) -> str:
     return "over 99%" if odds > 0.99 else percent(odds, 1 if odds < 0.0095 else 0)
 
 
-def limit_label(option: str, loss: float, cash: float) -> str:
-    """What it is to reach --daily-loss or --min-equity, which lies `loss` below the present equity."""
-    if option == "daily_loss":
-        return f"losing {100 * loss / cash:g}% in a day"
-    return f"falling to {number(cash - loss, 0)}"
+def limit_label(option: str, loss: float, risks: Risks) -> str:
+    """What it is to reach --daily-loss or --min-equity, which lies `loss` below the present equity.
+
+    The odds are those within the horizon, which may be far less than a day.
+    """
+    if option != "daily_loss":
+        return f"falling to {number(risks.cash - loss, 0)}"
+    own = risks.symbols[0]
+    whole_day = risks.horizon * own.bars.timeframe >= pd.Timedelta(days=1)
+    return f"losing {100 * loss / risks.cash:g}% in {'a day' if whole_day else duration(risks.horizon, own.timeframe)}"
 
 
 def heading_lines(risks: Risks) -> list[str]:

@@ -320,7 +320,7 @@ def _account(account: AccountRisk, risks: Risks) -> dict[str, Any]:
         tiles.append(Tile(label, _money(loss, risks), _of_account(loss, risks) + adds))
     for option, loss, odds, before in account.limits:
         without = "" if before is None else f"{chance(before)} without the new trade"
-        tiles.append(Tile(f"Chance of {limit_label(option, loss, risks.cash)}", chance(odds), without))
+        tiles.append(Tile(f"Chance of {limit_label(option, loss, risks)}", chance(odds), without))
     symbols = {own.symbol: own for own in risks.symbols}
     table = [["Symbol", "Side", "Share of risk", "At risk", "Size", "Stop", "Stop first", "Entry", "Profit"]]
     for position in account.positions:

@@ -15,6 +15,7 @@ from aceformer.compute.engine import GraphEngine, State
 from aceformer.config.commands import Simulating, Time
 from aceformer.errors import AceformerError
 from aceformer.market.bars import Bars
+from aceformer.model.alignment import aligned
 from aceformer.model.forecaster import Forecaster
 from aceformer.model.forecasts import Forecasts
 from aceformer.model.model import Model
@@ -26,6 +27,7 @@ from aceformer.parallel import Workers, spare_cores
 from aceformer.progress import Progress, part_of, silent
 from aceformer.report.notices import say
 from aceformer.report.tables import forecast_table, marked, write_parquet, write_table
+from aceformer.trading.terms import Terms
 from aceformer.workflows.instruments import reading_notices
 from aceformer.workflows.models import Basis, CalendarEnd, Models, mismatches, network_acts
 from aceformer.workflows.outputs import PAGE_SUFFIXES, is_page, protect_output
@@ -74,11 +76,20 @@ class Predictions:
         """One symbol's on its own, which are the same whatever others there are."""
         return self.joint_paths([symbol])[symbol]
 
-    def joint_paths(self, symbols: Iterable[str], count: int = PATHS, seed: int = 0) -> dict[str, Paths]:
-        """Those of these symbols, moving together."""
+    def joint_paths(
+        self, symbols: Iterable[str], count: int = PATHS, seed: int = 0, terms: Terms | None = None
+    ) -> dict[str, Paths]:
+        """Those of these symbols, moving together. The `terms` give the clocks of bars without offsets.
+
+        Their `moments` are on the account's clock: UTC if any has offsets. Their `times` stay on their own.
+        """
         inputs = {symbol: own for symbol in symbols if (own := self.symbols[symbol].path_inputs)}
         assert inputs, "`predict` was not `simulating`"
-        return simulate(inputs, count, seed)
+        terms, utc = terms or Terms(), [symbol for symbol in inputs if self.symbols[symbol].bars.utc]
+        clocks = {symbol: terms.of(symbol).clock for symbol in inputs} | dict.fromkeys(utc, "UTC")
+        shared = "UTC" if utc else next(filter(None, clocks.values()), "UTC")
+        paths = simulate(aligned(inputs, clocks, shared), count, seed)
+        return {symbol: replace(own, times=inputs[symbol].times[1:].view("M8[ns]")) for symbol, own in paths.items()}
 
     def table(self) -> pd.DataFrame:
         """The columns of forecasts.csv, or the simulated bars."""
@@ -119,7 +130,7 @@ def run(request: Request) -> Predictions:
             found = predict(instruments.bars, models, device, progress, simulating=bool(wanted.paths))
         found = replace(found, basis=Basis(models.name, instruments.ages()))
         if wanted.paths:
-            found = _with_paths(found, wanted.paths, wanted.seed)
+            found = _with_paths(found, wanted.paths, wanted.seed, instruments.terms)
         if request.out and not is_page(request.out):
             found.write(request.out)
     return found
@@ -201,12 +212,12 @@ def workers_for(symbols: int) -> Workers:
     return Workers(spare_cores() * (symbols >= MANY_SYMBOLS))
 
 
-def _with_paths(found: Predictions, count: int, seed: int) -> Predictions:
+def _with_paths(found: Predictions, count: int, seed: int, terms: Terms) -> Predictions:
     wicks = {
         symbol: [] if {"high", "low"} <= set(own.bars.table) else [Notice(Code.WICKS_ESTIMATED)]
         for symbol, own in found.symbols.items()
     }
-    simulated = found.joint_paths(found.symbols, count, seed)
+    simulated = found.joint_paths(found.symbols, count, seed, terms)
     return replace(found, simulated=simulated, notices=[*found.notices, *by_symbol(wicks)])
 
 

@@ -158,7 +158,7 @@ def test_the_account_stands_above_its_positions_and_the_new_trade(browser, scree
         text = " ".join(page.inner_text("#advice + #account").split())
         assert f"Value at risk, 99% {account['var_99_money']:,.2f} USD" in text
         assert f"the new trade adds {new['added_es_95_money']:+,.2f}" in text
-        assert f"Chance of losing 0.5% in a day {account['daily_loss_odds']:.0%}" in text
+        assert f"Chance of losing 0.5% in 5 hours {account['daily_loss_odds']:.0%}" in text
         assert column(page, "Share of risk", "#account") == [f"{share:.0%}" for share in table["risk_share"][:-1]]
         assert column(page, "At risk", "#account")[1] == "no stop"
 

@@ -187,7 +187,7 @@ def _account(risks: Risks, account: AccountRisk, verbose: bool) -> Blocks:
     if rest := len(every) - len(shown):
         share = sum(each.share for each in every) - sum(each.share for each in shown)
         lines.append(f"And {rest:,} more, with a share of {percent(share, 0)}.")
-    blocks = [_filled(heading_lines(risks)), "\n".join(lines), _aligned(_account_table(account, risks.cash), gap=4)]
+    blocks = [_filled(heading_lines(risks)), "\n".join(lines), _aligned(_account_table(account, risks), gap=4)]
     traded = [own for own in risks.symbols if own.sides]
     remarks = [*_brief_remarks(risks.symbols), *(line for own in traded for line in size_remarks(own.sides))]
     if not verbose:
@@ -220,9 +220,9 @@ def _shares_table(symbols: dict[str, SymbolRisk], positions: Sequence[PositionRi
     return rows
 
 
-def _account_table(account: AccountRisk, cash: float) -> Table:
+def _account_table(account: AccountRisk, risks: Risks) -> Table:
     """With a new trade: before it, with it, and the difference."""
-    before = account.before
+    before, cash = account.before, risks.cash
     rows = [["", "Now", "With the trade", "It adds"] if before else ["", "The account"]]
     for key, label in TAILS.items():
         loss = account.tails[key]
@@ -232,7 +232,7 @@ def _account_table(account: AccountRisk, cash: float) -> Table:
         )
     for option, loss, odds, earlier in account.limits:
         cells = [chance(earlier), chance(odds), ""] if before else [chance(odds)]
-        rows.append([f"Chance of {limit_label(option, loss, cash)}", *cells])
+        rows.append([f"Chance of {limit_label(option, loss, risks)}", *cells])
     return rows
 
 

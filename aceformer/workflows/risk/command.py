@@ -90,7 +90,7 @@ def assess_risk(
             caveats[symbol] += early_end(market, symbol)
     notices, account = [*instruments.notices, *predictions.notices, *by_symbol(caveats)], None
     if holdings is not None:
-        paths = predictions.joint_paths([symbol for symbol in quotes if symbol in (needed or asked)])
+        paths = predictions.joint_paths([symbol for symbol in quotes if symbol in (needed or asked)], terms=terms)
         account = assess_account(
             positions, {own.symbol: own.sides for own in symbols if own.sides}, quotes, paths, terms
         )

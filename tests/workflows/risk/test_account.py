@@ -44,6 +44,26 @@ def test_a_position_and_its_exact_hedge_risk_nothing(model):
         assert (table["var_95_money"][:2] > 100).all()
 
 
+def test_symbols_on_different_clocks_move_together_or_are_refused(model):
+    hedge, later = [{"lots": 1}, {"symbol": "CHFJPY", "lots": -1}], YEN.shift(3, "h")
+    data = {"USDJPY": YEN.tz_localize("UTC"), "CHFJPY": later}
+    long, _, account = book(model, *hedge, data=data, clock="UTC+3")["var_95_money"]
+    assert abs(account) < 0.15 * long
+    paths = aceformer.simulate(data, model, paths=200, clock="UTC+3").query("step == 1").groupby("symbol")
+    assert np.corrcoef(*(own["close"] for _, own in paths))[0, 1] > 0.95
+    assert paths.get_group("CHFJPY")["target_time"].iloc[0] > later.index[-1]
+    with pytest.raises(AceformerError, match="CHFJPY seem to be 3 h ahead of those of USDJPY"):
+        book(model, *hedge, data={"USDJPY": YEN, "CHFJPY": later})
+
+
+def test_a_daily_loss_is_named_with_the_time_that_its_odds_cover(command, tmp_path):
+    YEN.to_csv(tmp_path / "USDJPY.csv")
+    (tmp_path / "held.csv").write_text("symbol,lots\nUSDJPY,1\n")
+    line = f"risk {tmp_path}/USDJPY.csv --positions {tmp_path}/held.csv --daily-loss 1%"
+    assert "Chance of losing 1% in 5 hours" in command(line)[1]
+    assert "Chance of losing 1% in a day" in command(f"{line} --horizon 24")[1]
+
+
 def test_a_stop_is_honoured_also_when_it_is_trailed_into_profit(model):
     row = book(model, {"lots": 2, "entry": BID - 1, "stop": BID - 0.2}).iloc[0]
     yen = 200_000 / BID  # dollars for a move of one
@@ -136,7 +156,7 @@ def test_the_example_is_one_command_and_a_screenful(command):
     *positions, account = json.loads(command(f"{line} --json")[1])
     assert len(positions) == 3 and account["var_95_money"] < sum(each["var_95_money"] for each in positions)
     assert f"Value at risk, 95% {account['var_95_money']:.2f}" in " ".join(out.split())
-    assert "Chance of losing 2% in a day" in out
+    assert "Chance of losing 2% in 5 hours" in out
     code, out, _ = command(f"{line} --stop GBPUSD=1.32 --verbose")
     assert code == 0 and max(map(len, out.splitlines())) <= 80 and "It adds" in out and "no edge" in out
 
@@ -189,7 +209,7 @@ def test_a_configs_limits_count_only_with_positions(command):
     Path("open.csv").write_text("symbol,lots\nUSDJPY,1")
     assert command("risk USDJPY_H1.csv --config c.toml --cash 5000")[0] == 0
     out = command("risk USDJPY_H1.csv --config c.toml --cash 9300 --positions open.csv")[1]
-    assert "Chance of falling to 9,000" in out and "Chance of losing 5% in a day" in out
+    assert "Chance of falling to 9,000" in out and "Chance of losing 5% in 5 hours" in out
     assert "1.00 lot 100,000.00" in " ".join(out.split())  # with no stops to show, it shows the value
 
 
