@@ -1,10 +1,13 @@
 import json
 
+import pytest
+
 from aceformer.cli.app import run
 from aceformer.compute.device import open_device
 from aceformer.compute.opencl import probe
 
 
+@pytest.mark.slow
 def test_devices_lists_the_one_in_use_and_marks_the_choice_of_auto(device, capsys):
     assert run(["devices", "--json"]) == 0
     rows = json.loads(capsys.readouterr().out)

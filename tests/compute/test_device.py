@@ -91,6 +91,7 @@ def test_a_device_is_opened_once(device):
     assert open_device(listed.index).runtime is device.runtime
 
 
+@pytest.mark.slow
 def test_the_probe_runs_once_for_each_version_of_the_kernels(runtime, empty_cache, tmp_path, monkeypatch):
     assert probe.problem_with(runtime.device) is None
     monkeypatch.setattr(probe, "_try_in_child", lambda _: "tried again")
@@ -122,6 +123,7 @@ def test_a_pyopencl_that_cannot_be_imported_is_named_and_numpy_computes(tmp_path
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the cache in Linux's way")
+@pytest.mark.slow
 def test_a_device_that_builds_small_kernels_but_not_ours_is_passed_over(tmp_path, device):
     said = run_broken(tmp_path, PYOPENCL_BUILD_OPTIONS="-DTeam=1")
     assert said.count("does not work: the kernels do not build") >= 3

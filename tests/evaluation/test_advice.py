@@ -91,6 +91,7 @@ def on_one_account(**symbols):
     return assess(symbols, terms_of(Costs(), Policy(signal="mine", lot_step=1)))
 
 
+@pytest.mark.slow
 def test_a_symbol_that_never_trades_changes_no_advice():
     """Each idle one draws a notice that would sink the run if it had traded."""
     random = np.random.default_rng(1)

@@ -76,6 +76,7 @@ def test_stops_keep_their_odds_around_the_night(device, after_close):
     assert_uncrossed(table)
 
 
+@pytest.mark.slow
 def test_closes_alone_know_the_night_too(device):
     before, after = (forecast(share(TIMES)[["close"]], FIRST, CLOSES + later, device) for later in (0, 1))
     assert 0.03 < hits(before, 1) < 0.08 and widths(after)[:, 0].mean() < 1.25
@@ -101,6 +102,7 @@ def test_a_file_of_two_days_starts_from_the_usual_gap(device):
     assert 4 < close / before < 8
 
 
+@pytest.mark.slow
 def test_a_stored_model_that_knew_no_sessions_gets_them(device):
     frame = share(TIMES)
     bars = bars_from_frame(frame).head(FIRST)
@@ -132,6 +134,7 @@ def test_results_overnight_widen_the_gap(device):
     assert (first[due].mean(), first[~due].mean()) == pytest.approx((20, 3.2), rel=0.35)
 
 
+@pytest.mark.slow
 def test_a_regular_half_day_keeps_the_odds(device):
     times = TIMES[(TIMES.day_of_week != 2) | (TIMES.hour < 14)]
     noons = np.flatnonzero((times.day_of_week == 2) & (times.minute == 45))

@@ -65,6 +65,7 @@ def test_a_network_that_is_too_narrow_or_too_wide_comes_back_to_its_odds(width):
     assert (after[..., [0, COLUMN["q50"]]] == before[..., [0, COLUMN["q50"]]]).all()
 
 
+@pytest.mark.slow
 def test_chance_alone_moves_little_even_at_far_steps():
     before, after = corrected(MOVE * noise(3000, 1), normal(horizon=60))
     changes = np.log(after[..., COLUMN["q05"]] / before[..., COLUMN["q05"]])
@@ -115,6 +116,7 @@ def test_levels_that_lie_close_together_do_not_cross():
     assert_uncrossed(Forecasts.from_returns(bars, np.arange(899), after[..., 0], after[..., 1:]).to_frame())
 
 
+@pytest.mark.slow
 def test_most_of_the_pretrained_models_miss_goes_in_a_market_of_sudden_dips(device):
     frame, rng = ticking(3000, 0), np.random.default_rng(0)
     frame["low"] *= np.exp(-0.006 * (rng.random(3000) < 0.12) * (np.arange(3000) > 500))
@@ -191,6 +193,7 @@ def test_bars_as_they_close_give_the_forecasts_of_the_whole_file(block, model, d
     assert (np.concatenate(parts) == Forecaster(model, bars, device).forecast(np.arange(first, stop)).prices).all()
 
 
+@pytest.mark.slow
 def test_a_learner_is_judged_by_its_own_forecasts_and_resumes_with_them(device):
     model = aceformer.train(BARS[:300], holdout=0, **TINY.flat())
     bars, learning = bars_from_frame(BARS), replace(Learning(), learning_rate=0.01, buffer=64, update_every=4)

@@ -122,6 +122,7 @@ def test_a_result_keeps_out_of_an_online_run_but_may_lie_below_it(pair):
     assert len(contents("run/mine")) > 1
 
 
+@pytest.mark.slow
 def test_a_replay_of_several_symbols_leaves_nothing_of_an_earlier_one_to_resume(device):
     online_run("run")
     Path("run/signal.json").write_text("{}")
@@ -130,6 +131,7 @@ def test_a_replay_of_several_symbols_leaves_nothing_of_an_earlier_one_to_resume(
     assert not {"state/checkpoint.safetensors", "signal.json"} & contents("run").keys()
 
 
+@pytest.mark.slow
 def test_killed_at_any_step_it_leaves_the_files_of_one_run(pair, monkeypatch):
     pair[0].write("run")
     old, moments, rename = contents("run"), [], os.replace

@@ -132,6 +132,7 @@ def test_a_forecast_on_an_earlier_date_draws_a_warning(function, recwarn):
         getattr(aceformer, function)(EARLIER[:200], pretrained=True)
 
 
+@pytest.mark.slow
 def test_walk_forward_starts_from_it_only_in_the_folds_that_come_after_it():
     frame = market(600).shift(-21, freq="D")  # 2020 begins at bar 360
     summary = aceformer.walk_forward(frame, folds=2, seeds=1, epochs=1).summary
@@ -157,6 +158,7 @@ def test_the_units_of_price_and_volume_do_not_matter():
     np.testing.assert_allclose(prices(scaled) / 1024, prices(usual), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_model_that_was_trained_with_opens_serves_a_file_without():
     model = aceformer.train(BARS, epochs=1)
     full, without = (aceformer.test(frame, model).forecasts for frame in (BARS, BARS.drop(columns="open")))

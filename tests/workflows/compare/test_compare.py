@@ -122,6 +122,7 @@ def test_portfolios_are_compared_with_each_symbols_settings(device):
         assert result.figures.loc["run 1", key] == pytest.approx(dear.summary["trading"][key])
 
 
+@pytest.mark.slow
 def test_a_calendar_and_a_clock_are_among_the_differences(device):
     events = pd.DataFrame({"time": pd.date_range("2020-01-01 13:00", periods=20, tz="UTC")})
     readings = aceformer.ReadOptions(), aceformer.ReadOptions(events=events, clock="UTC")

@@ -60,6 +60,7 @@ def test_without_learning_it_equals_test_and_predict(kind, models, studies):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_later_bars_change_no_forecast_and_no_trade(kind, models, studies):
     cut = FIRST + 71
     other = market(seed=5).assign(spread=0.02)[cut:]
@@ -71,6 +72,7 @@ def test_later_bars_change_no_forecast_and_no_trade(kind, models, studies):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_a_bar_at_a_time_equals_the_replay(kind, models, studies):
     """The stream has not been shown any later bar, so this also rules out look-ahead at every bar."""
     stream, signals = aceformer.Stream(BARS[:FIRST], models[kind], **OPTIONS), []
@@ -149,6 +151,7 @@ def test_a_rolled_back_update_leaves_no_trace(models, monkeypatch):
         assert (run({"learning_rate": 1e30}) == run({"update_every": 1000})).all()
 
 
+@pytest.mark.slow
 def test_min_equity_stops_trading_but_not_forecasting(models):
     result = aceformer.study_online(
         BARS, models["plain"], costs=Costs(fee=0.02), policy=Policy(threshold=0, min_equity=99_000)
