@@ -129,7 +129,7 @@ def _parts(closed: pd.DataFrame, fills: pd.DataFrame, rates: Rates, notes: Notes
         return parts
     entries = closed.assign(row=closed.index).groupby(["symbol", "side", "entry_time", "entry_price"])
     in_parts = entries["exit_time"].transform("nunique") > 1  # a row for each exit, as in MetaTrader 4 and cTrader
-    closed = closed.assign(position=entries["row"].transform("first").where(in_parts, closed.index))
+    closed = closed.assign(position=entries["row"].transform("first").where(in_parts, closed.index.to_series()))
     deals = fills[fills["effect"] != ""]
     return closed if deals.empty or (parts := parts_of(deals, Notes())).empty else split_by_deals(closed, parts)
 
