@@ -54,3 +54,4 @@ class ReadOptions(Options):
     signal: str | None = None  # a column to keep beside the bars; a run takes it from `Policy.signal`
     stop_column: str | None = None  # likewise
     target_column: str | None = None
+    closes_only: bool = False  # of a rate or a context, whose closes may be late but never early

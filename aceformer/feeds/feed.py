@@ -99,7 +99,7 @@ class Fetched:
         share = self.ticker.symbol + ".US" if self.instrument.exchange == "US" else None  # the share GOLD is no metal
         bars = table.bars(table.one(trimmed=True)[1], self.ticker.symbol, share)
         count, reason = 0, Reason.OPEN
-        if bars.unfinished and bars.unfinished.reason in (Reason.OFF_GRID, Reason.SHORT):
+        if bars.unfinished and bars.unfinished.reason in (Reason.OFF_GRID, Reason.SHORT, Reason.NO_CLOSE):
             count, reason = len(bars.unfinished.table), bars.unfinished.reason
         elif self.forming:  # the reader has dropped it, if it has no trade yet
             count = int(self.length != self.row_length or bars.table.index[-1].value >= self.rows.index[-1].value)

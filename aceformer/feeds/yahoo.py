@@ -12,6 +12,7 @@ from aceformer.config.tickers import YAHOO, Ticker
 from aceformer.errors import AceformerError, quoted, reason_of
 from aceformer.feeds import cache
 from aceformer.feeds.feed import NO_NETWORK, TOO_OFTEN, Fetched, Wanted, missing_library
+from aceformer.market.bars import column_arrays
 from aceformer.market.instrument import (
     EXCHANGE_OF,
     KNOWN_COINS,
@@ -22,6 +23,7 @@ from aceformer.market.instrument import (
     coin,
     named,
 )
+from aceformer.market.read.closes import FalseCloses
 from aceformer.market.timeframe import DAY, HOUR, MINUTE, SECOND
 from aceformer.notices import Code, Notice
 from aceformer.progress import Progress
@@ -34,7 +36,6 @@ INTERVALS = {  # by length: Yahoo's name, the days for which it keeps them, and 
 }
 DELAY = 30 * MINUTE  # by which its prices may be behind the market
 EARNINGS_LAST = 12 * HOUR  # before they are fetched again
-LEAST_BODY = 0.1  # the median share of a day's range between its open and its close; a market's is over 0.4
 PRICES = ["open", "high", "low", "close"]
 CENTS = {"GBp": "GBX", "ZAc": "ZAC", "USX": "USC"}
 METAL_FUTURES = {"GC=F": ("XAU", 100), "MGC=F": ("XAU", 10), "SI=F": ("XAG", 5000), "SIL=F": ("XAG", 1000)}  # ounces
@@ -52,7 +53,8 @@ class Yahoo:
             rows = cache.history(ticker, length, wanted.since(length), chart.download)
             about = chart.about
             days_of_pair = length == DAY and about["instrumentType"] == "CURRENCY"
-            if days_of_pair and not wanted.closes_only and _closes_are_opens(rows):
+            if days_of_pair and not wanted.closes_only and FalseCloses().among(column_arrays(rows))[-1]:
+                # Its hours are right, and unlike the next day's open they give the newest close too.
                 hourly = _Chart(yfinance, ticker.symbol, HOUR, wanted.now, progress)
                 hours = cache.history(ticker, HOUR, wanted.since(HOUR), hourly.download)
                 rows = _weekdays(hours.tz_convert(about["exchangeTimezoneName"]))
@@ -154,12 +156,6 @@ def _trouble(error: Exception, errors: Any) -> str:
         f"Yahoo's reply cannot be read ({quoted(reason_of(error))}). Try again later. If it lasts, run "
         "`pip install --upgrade yfinance`."
     )
-
-
-def _closes_are_opens(days: pd.DataFrame) -> bool:
-    """Once a currency's day is over, Yahoo gives a price of its first minutes as the close. Its hours are right."""
-    days = days.iloc[-100:]
-    return bool(((days["close"] - days["open"]).abs() / (days["high"] - days["low"])).median() < LEAST_BODY)
 
 
 def _weekdays(hours: pd.DataFrame) -> pd.DataFrame:

@@ -55,6 +55,7 @@ class Reason(StrEnum):
     SHORT = auto()  # it is built from rows that stop short of its end
     OPEN = auto()  # when the source was written
     MAYBE_OPEN = auto()  # the bars' clock is not known
+    NO_CLOSE = auto()  # its close is the next day's open, which has not come
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ class Fetcher:
     def rate(self, ticker: Ticker, traded: Mapping[str, Bars]) -> Bars:
         """Daily bars, which reach back furthest. Beside bars on another clock, a close counts once surely past."""
         first = min(bars.table.index[0].value for bars in traded.values())
-        pair = self.bars(self._fetch(ticker, Wanted(DAY, 0, first, closes_only=True)), ReadOptions())
+        pair = self.bars(self._fetch(ticker, Wanted(DAY, 0, first, closes_only=True)), ReadOptions(closes_only=True))
         if pair.utc == (utc := any(bars.utc for bars in traded.values())):
             return pair
         return replace(pair, table=pair.table.set_axis(pair.table.index + pd.Timedelta(AHEAD)), utc=utc)

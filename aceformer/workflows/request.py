@@ -22,7 +22,7 @@ from aceformer.feeds.feed import Fetched
 from aceformer.market.bars import Bars
 from aceformer.market.calendars import EARNINGS, NO_NEWS
 from aceformer.market.instrument import Instrument, pair_of
-from aceformer.market.read.bars import read_symbols, symbols_from_frame
+from aceformer.market.read.bars import OF_CONTEXT, read_symbols, symbols_from_frame
 from aceformer.model.model import Model
 from aceformer.notices import Code, Notice
 from aceformer.trading.currencies import account_currency
@@ -214,8 +214,8 @@ class Request:
 
     def _read_rates(self, traded: Mapping[str, Bars], fetcher: Fetcher) -> dict[str, Bars]:
         reading = self.config[ReadOptions]
-        plain = ReadOptions(
-            point=1, date_format=reading.date_format, decimal=reading.decimal, timeframe=reading.timeframe
+        plain = replace(
+            OF_CONTEXT, date_format=reading.date_format, decimal=reading.decimal, timeframe=reading.timeframe
         )
 
         def read(name: str, pair: Data | Ticker) -> dict[str, Bars]:

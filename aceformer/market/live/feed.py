@@ -178,6 +178,8 @@ class Feed:
                     self.notes.add(notice)
             self._rewrites.use(rows)
             self._build(rows)
+            if unfinished and self._rewrites.forming and self._filter and self._filter.opens_next(unfinished):
+                self._closed += filter(None, [self._builder.opened(unfinished["open"][0])])
             held_line = int(unfinished["line"].min()) if unfinished else None
         start = self._tail.offset
         self._tail.advance(block, held_line)

@@ -145,6 +145,14 @@ class BarFilter:
         """Whether the first of these closes far from the last bar that was believed."""
         return any(self._past and self._past.wild_close(each.bar) for each in _candidates(take(rows, slice(1))))
 
+    def opens_next(self, forming: Rows) -> bool:
+        """Whether a forming bar follows the last that was believed, and gives an open that is in no doubt."""
+        if not (self._past and not self._held and "open" in forming and len(forming["time"])):
+            return False
+        bar = _candidates(forming)[0].bar
+        opening = Bar(bar.time, *[bar.open] * 4)
+        return bar.time > self._past.time and bar.open > 0 and not self._doubt(opening)
+
     def overdue(self, silence: int) -> bool:
         """Whether a bar should have come within so long after the last. Without any so far, one should."""
         return not self._past or self._past.overdue(silence)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from aceformer.config.reading import ReadOptions
 from aceformer.errors import AceformerError, naming, quoted
-from aceformer.market.bars import BAR_COLUMNS, CONTEXT, OWN_LEVELS, SIGNAL, Bars, Unfinished
+from aceformer.market.bars import BAR_COLUMNS, CONTEXT, OWN_LEVELS, SIGNAL, Bars, Reason, Unfinished
 from aceformer.market.calendars import Calendar
 from aceformer.market.clock import parse_clock
 from aceformer.market.read import limits
@@ -37,7 +37,7 @@ from aceformer.progress import Progress, silent
 Frames = Mapping[str, pd.DataFrame]
 DEFAULTS = ReadOptions()
 
-OF_CONTEXT = ReadOptions(point=1)  # a context's spread is never used, so its unit need not be known
+OF_CONTEXT = ReadOptions(point=1, closes_only=True)  # its spread is never used, so the unit need not be known
 
 
 class NeedsTimeframeError(AceformerError):
@@ -322,7 +322,8 @@ class Joiner:
         )
         if real:
             bars = replace(bars, real=pd.concat([bars.real, pd.DataFrame(real, bars.table.index)], axis=1))
-        if end := unfinished_end(rows, length, reading.builder.step, saved, "UTC" if utc else self._options.clock):
+        end = unfinished_end(rows, length, reading.builder.step, saved, "UTC" if utc else self._options.clock)
+        if end := end or ((1, Reason.NO_CLOSE) if reading.builder.lacks_close else None):
             bars = replace(bars, unfinished=Unfinished(bars.table.iloc[-end[0] :], end[1]))
         return bars
 

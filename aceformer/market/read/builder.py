@@ -3,8 +3,9 @@
 import numpy as np
 
 from aceformer.errors import AceformerError
-from aceformer.market.bars import BAR_COLUMNS, MAX_DIGITS, OWN_LEVELS, digits_needed
+from aceformer.market.bars import BAR_COLUMNS, MAX_DIGITS, OHLC, OWN_LEVELS, digits_needed
 from aceformer.market.read.adjust import FORWARD, Adjuster, forwards
+from aceformer.market.read.closes import TrueCloses
 from aceformer.market.read.columns import FEATURE
 from aceformer.market.read.jumps import Jumps
 from aceformer.market.read.limits import OPENING_ROWS
@@ -31,10 +32,12 @@ class BarBuilder:
         self.rows = 0  # valid rows, before cleaning
         self.first_time = self.last_time = BEFORE_ALL
         self.first_close = self.last_close = np.nan
+        self.lacks_close = False  # the last row was given out without its true close
         self._ticks = parser.ticks
         self._notes = notes
         self._carried: dict[str, float] = {}  # the newest known value of each column that is filled forward
         self._adjuster, self._jumps = Adjuster(parser.adjusted, notes), Jumps(notes)
+        self._closes, self._mends_closes = TrueCloses(notes), not parser.closes_only
         self._conflicts = self._far_conflicts = 0
         self._forming: Rows | None = None
         self._closed = BEFORE_ALL  # the opening time of the last bar that was given out early
@@ -59,26 +62,28 @@ class BarBuilder:
         self.rows += len(rows["time"])
         bars = self._from_ticks(rows) if self._ticks else self._cleaned(rows)
         self.last_time, self.last_close = newest
-        if not len(bars["time"]):
-            return None
-        self._jumps.add(bars, self.step)
-        bars = {role: bars[role] for role in bars if role in KEPT or role.startswith(FEATURE)}
-        return self._resampled(bars, self.length) if self.length and self.length != self.step else bars
+        if self._mends_closes and self.step == DAY and len(bars["time"]) and bars.keys() >= {*OHLC}:
+            bars = self._closes.add(bars)
+        return self._built(bars)
+
+    def opened(self, price: float) -> Rows | None:
+        """What has closed now that the next row, which is still forming, has opened at this price."""
+        return self._built(self._closes.release(price))
 
     def complete(self) -> Rows | None:
         """The forming bar, if the file's last bar reaches to its end. Of ticks, only the next tick tells."""
         if self._forming and self.step and self.length:
-            newest = period_end(np.array([self.last_time]), self.step)
-            if newest >= period_end(self._forming["time"], self.length):
-                return self.flush()
+            waiting = self._closes.waiting
+            reach = waiting["time"] if waiting else period_end(np.array([self.last_time]), self.step)
+            if reach >= period_end(self._forming["time"], self.length):
+                return self._give_forming()
         return None
 
     def flush(self) -> Rows | None:
-        """The forming bar as it stands."""
-        bar, self._forming = self._forming, None
-        if bar:
-            self._closed = int(bar["time"][0])
-        return bar
+        """What is left, with the forming bar as it stands."""
+        self.lacks_close = bool(self._closes.waiting)
+        parts = list(filter(None, [self._built(self._closes.release()), self._give_forming()]))
+        return join(parts) if parts else None
 
     def check(self) -> None:
         """Refuse rows that are damaged throughout, or are not one series."""
@@ -89,6 +94,19 @@ class BarBuilder:
                 "which can also name a symbol column."
             )
         self._jumps.check()
+
+    def _built(self, rows: Rows | None) -> Rows | None:
+        if not (rows and len(rows["time"])):
+            return None
+        self._jumps.add(rows, self.step)
+        rows = {role: rows[role] for role in rows if role in KEPT or role.startswith(FEATURE)}
+        return self._resampled(rows, self.length) if self.length and self.length != self.step else rows
+
+    def _give_forming(self) -> Rows | None:
+        bar, self._forming = self._forming, None
+        if bar:
+            self._closed = int(bar["time"][0])
+        return bar
 
     def _begin(self, rows: Rows) -> None:
         self.first_time, self.first_close = int(rows["time"][0]), float(rows["close"][0])

@@ -56,6 +56,7 @@ class RowParser:
         self._check(opening, sample, headerless=bool(source.layout and source.layout.headerless))
         self._unit = _price_unit(opening, self.columns, notes)
         self.adjusted = fallback.adjusted if options.adjusted is None else options.adjusted
+        self.closes_only = options.closes_only
         if options.adjusted and not opening.keys() & ADJUSTING:
             raise AceformerError(
                 "--adjusted needs an adjusted close, such as Adj Close, or dividends. Export them, or leave it out."

@@ -12,7 +12,7 @@ SPLIT, WRITTEN = "is_split", "written"  # whether the file shows a row's move to
 
 CLEANINGS = (  # in the order in which they are told
     *("text", "no_symbol", "empty", "unordered", "late", "repeated", "conflicting", "filler", "flat", "partial"),
-    *("contradicting", "junk", "no_volume", "no_side", "crossed"),
+    *("contradicting", "junk", "false_close", "no_volume", "no_side", "crossed"),
     *("decimal", "level", "adjusted", "unadjusted", "split", "jump", "outlier"),
 )
 

@@ -1,0 +1,79 @@
+"""Days whose close is really their open. Yahoo closes a currency's finished day at a price of its first minutes.
+
+A currency trades around the clock, so such a day truly ends at the next one's open.
+"""
+
+import numpy as np
+
+from aceformer.market.bars import OHLC
+from aceformer.market.read.limits import OPENING_ROWS
+from aceformer.market.read.rows import FACTOR, Notes, Rows, join, take
+
+JUDGED = OPENING_ROWS  # days that show it
+SMALL_BODY = 0.1  # of a day's range, between its open and its close; one real day in eight has so little
+BEGINS, ENDS = 0.75, 0.5  # the share of such days from which the closes are opens, and below which they are real again
+LEAN = 0.2  # the share of days by which closes lie in the range of one neighbour more often than in the other's
+
+
+class FalseCloses:
+    """Tells of each day, from it and the days before, whether its close is its open.
+
+    Opens that were copied from real closes look alike. But those lie in the range of the day after, not the day before.
+    """
+
+    def __init__(self) -> None:
+        self._recent: list[Rows] = []
+        self._lean = 0  # over all the days so far that had a small body
+        self._false = False  # the newest close is
+
+    def among(self, days: Rows) -> np.ndarray:
+        """Of the next batch. The opening rows are judged together."""
+        count, seen = len(days["close"]), join([*self._recent, {role: days[role] for role in OHLC}])
+        self._recent = [take(seen, slice(1 - JUDGED, None))]
+        open_, high, low, close = seen.values()
+        if len(close) < JUDGED:
+            return np.zeros(count, bool)
+        small = np.abs(close - open_) < SMALL_BODY * (high - low)
+        in_day_before = (low[:-1] <= close[1:]) & (close[1:] <= high[:-1])
+        in_day_after = (low[1:] <= close[:-1]) & (close[:-1] <= high[1:])
+        lean = in_day_before.astype(int) - in_day_after
+        share = np.convolve(small, np.ones(JUDGED), "valid") / JUDGED
+        lately = np.convolve(lean, np.ones(JUDGED - 1), "valid") / JUDGED
+        so_far = self._lean + (lean * small[1:])[JUDGED - 2 :].cumsum()
+        begins, ends = (share >= BEGINS) & (lately > LEAN) & (so_far >= -1), (share < ENDS) | (lately < -LEAN)
+        decided = np.maximum.accumulate(np.where(begins | ends, np.arange(len(begins)), -1))
+        false = np.append(begins, self._false)[decided]
+        self._lean, self._false = so_far[-1], false[-1]
+        return np.pad(false, (count - len(false), 0), "edge")
+
+
+class TrueCloses:
+    """Closes such days at the next open, in each batch of clean daily rows. The newest of them waits for that open."""
+
+    def __init__(self, notes: Notes) -> None:
+        self.waiting: Rows | None = None
+        self._notes, self._false_closes = notes, FalseCloses()
+
+    def add(self, days: Rows) -> Rows:
+        """Those whose closes are known."""
+        false = self._false_closes.among(days)
+        for role in days.keys() & {"volume", "tick_volume"}:  # Yahoo's currencies have none
+            false &= days[role] == 0
+        if not (self.waiting or false.any()):
+            return days
+        self._notes.count("false_close", days["line"][false], days["time"][false])
+        if self.waiting:
+            days, false = join([self.waiting, days]), np.append(True, false)
+        self.waiting = take(days, slice(-1, None)) if false[-1] else None
+        next_opens = days["open"][1:] * (days[FACTOR][1:] / days[FACTOR][:-1])
+        days = _closed_at(days, np.where(false, np.append(next_opens, np.nan), days["close"]))
+        return take(days, slice(-1)) if self.waiting else days
+
+    def release(self, next_open: float | None = None) -> Rows | None:
+        """The day that waits, closed at this price, or else as it was written."""
+        day, self.waiting = self.waiting, None
+        return _closed_at(day, np.array([next_open])) if day and next_open else day
+
+
+def _closed_at(days: Rows, close: np.ndarray) -> Rows:
+    return days | {"close": close, "high": np.fmax(days["high"], close), "low": np.fmin(days["low"], close)}
