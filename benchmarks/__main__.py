@@ -26,11 +26,12 @@ if options.device:
     os.environ["ACEFORMER_DEVICE"] = options.device  # for the commands that the suites start, too
 
 device, rows = (open_held_to_avx2 if options.avx2 else open_device)(options.device), []
-print(f"{device.name}\n{'case':32}{'ours ms':>11}{'peer ms':>11}{'ratio':>10}  peer")
+print(f"{device.name}\n{'case':32}{'ours ms':>11}{'peer ms':>11}{'ratio':>10}{'of ceiling':>12}  peer")
 for suite in options.suites:
     chosen = [options.cases] if options.cases and suite == "network" else []
     for row in import_module(f"benchmarks.{suite}").cases(device, *chosen):
         ours, peer = row["ours_ms"], row["peer_ms"]
-        print(f"{row['case']:32}{ours:11.4g}{peer:11.4g}{peer / ours:9,.2f}×  {row['peer']}", flush=True)
+        share = f"{row['ceiling_ms'] / ours:.0%}" if row.get("ceiling_ms") else ""
+        print(f"{row['case']:32}{ours:11.4g}{peer:11.4g}{peer / ours:9,.2f}×{share:>12}  {row['peer']}", flush=True)
         rows.append(row)
         write_atomically(options.out, json.dumps(rows, indent=1))

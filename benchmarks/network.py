@@ -13,6 +13,7 @@ from aceformer.compute.reference.attention import sampled_keys
 from aceformer.compute.reference.engine import inference_key, training_keys
 from aceformer.compute.reference.random import random_bits
 from aceformer.model.network import PAPER
+from benchmarks.ceiling import step_at_ceiling
 from benchmarks.timing import Contender, OwnProcess, against_best, interleaved, repeating
 from benchmarks.torch_network import Inputs, TorchNetwork
 from benchmarks.torch_variants import VARIANTS, Variant, graphed, place_for, queued
@@ -24,14 +25,19 @@ def cases(device: Device, chosen: Collection[str] = (*TRAINING_CASES, *FORECAST_
     for case in chosen:
         if case in TRAINING_CASES:
             work = Workload(*TRAINING_CASES[case])
-            ours, peer = training(work.engine(device), work.config), partial(torch_training, case)
+            engine, peer = work.engine(device), partial(torch_training, case)
+            ours = {"ours": training(engine, work.config)}
+            if place_for(device) == "cpu":  # a GPU's tensor cores pass the loop
+                ours["ceiling"] = step_at_ceiling(engine, work.config.batch)
         else:
-            work = Workload(FORECAST_CASES[case], 1)
-            ours, peer = repeating(partial(work.engine(device).infer, work.samples[:1])), partial(torch_forecast, case)
-        yield against_best(case, device.name, contest(device, ours, peer)) | differences
+            work, peer = Workload(FORECAST_CASES[case], 1), partial(torch_forecast, case)
+            ours = {"ours": repeating(partial(work.engine(device).infer, work.samples[:1]))}
+        times = contest(device, ours, peer)
+        ceiling = times.pop("ceiling", None)
+        yield against_best(case, device.name, times) | {"ceiling_ms": ceiling} | differences
 
 
-def contest(device: Device, ours: Contender, make: Callable[..., Contender]) -> dict[str, float]:
+def contest(device: Device, ours: dict[str, Contender], make: Callable[..., Contender]) -> dict[str, float]:
     """On a GPU the fastest peer enters again under `max-autotune`, which takes too long to give to all."""
     place = place_for(device)
     variants = {each.name(place): each for each in VARIANTS[place]}
@@ -40,7 +46,7 @@ def contest(device: Device, ours: Contender, make: Callable[..., Contender]) -> 
         times = interleaved(peers)
         tuned = replace(variants[min(times, key=times.__getitem__)], mode="max-autotune")
         peers[tuned.name(place)] = OwnProcess(make, tuned, place, torch.get_num_threads())
-    return interleaved({"ours": ours, **peers})
+    return interleaved(ours | peers)
 
 
 def check_twins(device: Device) -> dict[str, float]:

@@ -17,17 +17,9 @@ from aceformer.compute.opencl.launches import multiply_adds
 from aceformer.compute.opencl.player import Player
 from aceformer.compute.opencl.runtime import Launch
 from benchmarks.avx2 import open_held_to_avx2
+from benchmarks.ceiling import bare_loop
 from benchmarks.workload import TRAINING_CASES, Workload, training
 
-CEILING_SOURCE = """
-kernel void multiply_add(global vector *out, float factor) {
-    vector sums[12];  // with the factor, they fit AVX2's 16 registers
-    for (int i = 0; i < 12; i++) sums[i] = out[i];
-    for (int round = 0; round < 8192; round++)
-        _Pragma("unroll") for (int i = 0; i < 12; i++) sums[i] = sums[i] * factor + factor;
-    for (int i = 1; i < 12; i++) sums[0] += sums[i];
-    out[16 + get_global_id(0)] = sums[0];
-}"""
 SWEEPS = 41
 
 
@@ -39,12 +31,8 @@ def milliseconds(launch: Callable[[], cl.Event], tries: int = 25) -> float:
 
 def ceiling(engine: OpenCLEngine, queue: cl.CommandQueue) -> float:
     """FLOP a millisecond in a loop of nothing but multiply-adds."""
-    tuning, runtime = engine.shared.tuning, engine.runtime
-    lanes, items = (1 if tuning.gpu else tuning.wide), 16 * tuning.groups * tuning.group
-    vector = f"typedef float{lanes if lanes > 1 else ''} vector;"
-    program = cl.Program(runtime.context, vector + CEILING_SOURCE).build("-w", cache_dir=False)
-    launch = Launch(program, "multiply_add", items, tuning.small_group, runtime.buffer(4 * lanes * (16 + items)), 0.5)
-    return 2 * 12 * 8192 * lanes * items / milliseconds(partial(launch, queue))
+    count = 2**38 if engine.runtime.is_gpu else 2**28  # some milliseconds' worth
+    return 2 * count / milliseconds(partial(bare_loop(engine, count), queue))
 
 
 def instruction_times(player: Player, batch: int, queue: cl.CommandQueue) -> np.ndarray:
