@@ -25,6 +25,7 @@ class Code(StrEnum):
     TIMEFRAME_CHANGES = auto()
     NO_SYMBOL_COLUMN = auto()
     SYMBOLS_TOO_SHORT = auto()
+    TAKEN_FOR_SHARE = auto()
     LAST_BAR_UNFINISHED = auto()
     PRICE_UNKNOWN = auto()
     NO_EARNINGS_DATE = auto()

@@ -11,7 +11,7 @@ import pandas as pd
 
 from aceformer.market.calendars import Calendar
 from aceformer.market.clock import from_clock
-from aceformer.market.instrument import FRACTIONS
+from aceformer.market.instrument import FRACTIONS, Instrument
 from aceformer.market.timeframe import DAY, period_end
 from aceformer.notices import Code, Notice
 
@@ -97,6 +97,7 @@ class Bars:
     real: pd.DataFrame | None = None  # the columns that adjusting has changed, as they were traded
     unfinished: Unfinished | None = None  # at the end of the table, or after it once the bars are `closed`
     doubt: Notice | None = None  # why the last price is only a guess, on which nothing may be sized
+    instrument: Instrument | None = None  # what they are the bars of, where the name alone would mislead
 
     def __len__(self) -> int:
         return len(self.table)

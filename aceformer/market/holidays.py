@@ -95,9 +95,9 @@ def calendar_of(bars: Bars) -> str | None:
 
     A plain ticker is taken for New York's if its bars rested on a holiday there, or open at its hour.
     """
-    if not len(bars) or bars.timeframe.value > DAY or not is_share(bars.name):
+    if not len(bars) or bars.timeframe.value > DAY or not (bars.instrument or is_share(bars.name)):
         return None
-    own, times = instrument_of(bars.name), bars.table.index.to_numpy("M8[ns]").view("i8")
+    own, times = bars.instrument or instrument_of(bars.name), bars.table.index.to_numpy("M8[ns]").view("i8")
     numbers = times // DAY  # NumPy's own dates are far slower than whole numbers
     firsts = np.append(True, numbers[1:] > numbers[:-1])
     days, opens = numbers[firsts], (times - numbers * DAY)[firsts]

@@ -26,7 +26,7 @@ class Terms:
     symbols: Mapping[str, "Terms"] = field(default_factory=dict)
     rate: float | None = None  # a broker's exchange rate into the account's money, where no pair gives one
     defaults: Defaults = field(default_factory=Defaults)
-    stated: Mapping[str, Instrument] = field(default_factory=dict)  # by the sources of the symbols that were fetched
+    stated: Mapping[str, Instrument] = field(default_factory=dict)  # by the symbols' sources, ahead of their names
 
     def __post_init__(self) -> None:
         if self.costs.cash is not None:

@@ -23,6 +23,7 @@ from aceformer.market.bars import Bars
 from aceformer.market.calendars import EARNINGS, NO_NEWS
 from aceformer.market.instrument import Instrument, pair_of
 from aceformer.market.read.bars import OF_CONTEXT, read_symbols, symbols_from_frame
+from aceformer.market.shares import among_shares, mostly_shares
 from aceformer.model.model import Model
 from aceformer.notices import Code, Notice
 from aceformer.trading.currencies import account_currency
@@ -156,10 +157,18 @@ class Request:
         columns: dict[str, Any] = {name: getattr(policy, name) for name in names}
         return replace(reading, **columns if isinstance(policy.signal, str) else dict.fromkeys(names))
 
-    def terms(self, symbols: Mapping[str, str], fetched: Mapping[str, Fetched] | None = None) -> Terms:
-        """`symbols` maps each symbol to the name of its bars. Options beat what the sources of `fetched` ones state."""
+    def terms(
+        self,
+        symbols: Mapping[str, str],
+        fetched: Mapping[str, Fetched] | None = None,
+        shown: Mapping[str, Instrument] | None = None,
+    ) -> Terms:
+        """`symbols` maps each symbol to the name of its bars.
+
+        Options beat what the sources of `fetched` ones state, and what the bars of others have `shown`.
+        """
         each, fetched = {symbol: self._own(symbol, name) for symbol, name in symbols.items()}, fetched or {}
-        stated = {symbol: own.instrument for symbol, own in fetched.items()}
+        stated = {**(shown or {}), **{symbol: own.instrument for symbol, own in fetched.items()}}
         own_terms = {symbol: _terms(own, stated) for symbol, own in each.items() if own.table}
         for symbol, own in fetched.items():
             if costs := stated_costs(own, each[symbol].values(Costs)):
@@ -196,8 +205,11 @@ class Request:
             for own in bars.values():
                 check_signals(own, signal)
         fetched = {key: own for name, own in answers.items() for key in (name, f"{name}/{name}") if key in bars}
+        if mostly_shares(bars):
+            bars |= {symbol: among_shares(symbol, own) for symbol, own in bars.items() if symbol not in fetched}
+        shown = {symbol: own.instrument for symbol, own in bars.items() if own.instrument}
         names, pairs = {symbol: own.name for symbol, own in bars.items()}, self._read_rates(bars, fetcher)
-        terms, notices = self.terms(names, fetched), []
+        terms, notices = self.terms(names, fetched, shown), []
         if fetched and self._trades:
             pairs, account = fetcher.with_rates(fetched, bars, terms, pairs), account_currency(terms, bars)
             if self.command == "risk":

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from types import EllipsisType
 
@@ -27,9 +27,10 @@ from aceformer.market.read.limits import check_size
 from aceformer.market.read.parser import RowParser, with_spellings
 from aceformer.market.read.rows import Notes, Rows, TooShortError, join, oldest_first
 from aceformer.market.read.sources import TableSource, file_source, frame_source
-from aceformer.market.read.symbols import Pick, SeveralSymbolsError, lengthened, split, without_empty_columns
+from aceformer.market.read.symbols import Pick, SeveralSymbolsError, Symbols, lengthened, split, without_empty_columns
 from aceformer.market.read.times import date_pattern
 from aceformer.market.read.unfinished import unfinished_end
+from aceformer.market.shares import among_shares, mostly_shares
 from aceformer.market.timeframe import DAY, infer_timeframe, isoformat, length_name, parse_timeframe
 from aceformer.notices import Code, Notice
 from aceformer.progress import Progress, silent
@@ -106,13 +107,18 @@ class PriceTable:
             self.source = lengthened(file_source(path, schema) if frame is ... else frame_source(frame, schema))
         self._saved = path.stat().st_mtime_ns if frame is ... else time.time_ns()
         self.long = "symbol" in self.source.columns.roles
+        self._symbols = Symbols()  # all of the table's, once it has been read
 
     def bars(self, reading: BuiltBars, name: str, symbol: str | None) -> Bars:
-        return self._joiner.bars(reading, name, symbol, self._saved)
+        return self._joiner.bars(reading, name, symbol, self._saved, self._of_shares)
+
+    @cached_property
+    def _of_shares(self) -> bool:
+        return mostly_shares(self._symbols.names)
 
     def one(self, trimmed: bool) -> tuple[str | None, BuiltBars]:
         """The picked or only instrument, streamed, and its symbol. If `trimmed`, empty columns are left out."""
-        pick, options, notes = Pick(self.options.symbols), self.options, self.source.notes()
+        pick, options, notes = Pick(self.options.symbols, self._symbols), self.options, self.source.notes()
         source = pick.source(self.source)
         if self.long and trimmed:
             options, source = with_spellings(self.source, options, DEFAULTS, notes), without_empty_columns(source)
@@ -129,7 +135,7 @@ class PriceTable:
         """The first also carries the notices about the table as a whole."""
         notes, readings, short = self.source.notes(), {}, []
         options = with_spellings(self.source, self.options, DEFAULTS, notes)
-        for name, source in split(self.source, options.symbols, notes, self._progress or silent).items():
+        for name, source in split(self.source, options.symbols, self._symbols, notes, self._progress or silent).items():
             with naming(name), suppress(TooShortError):
                 readings[name] = read_source(without_empty_columns(source), options, DEFAULTS, self._length)
             if name not in readings or not (readings[name].length or readings[name].parser.ticks):
@@ -294,8 +300,11 @@ class Joiner:
         self._context = cache(self._read_context)
         self._events = CalendarReader(options)
 
-    def bars(self, reading: BuiltBars, name: str, symbol: str | None, saved: int) -> Bars:
-        """`symbol` is what the table or the user calls the instrument. `saved` is when it was written, in UTC."""
+    def bars(self, reading: BuiltBars, name: str, symbol: str | None, saved: int, of_shares: bool) -> Bars:
+        """`symbol` is what the table or the user calls the instrument. `saved` is when it was written, in UTC.
+
+        A table `of_shares` has little else.
+        """
         length, utc = known_length(reading.length, reading.parser.ticks), bool(reading.parser.utc)
         rows, notices = dict(reading.rows), list(reading.notices)
         ends, real = closing_times(rows, length), {}
@@ -313,13 +322,15 @@ class Joiner:
                 notices.append(Notice(Code.CONTEXT_CLOCK_UNKNOWN, context=str(stem)))
             if ends[-1] - context.known_at[-1] > 5 * max(DAY, found.length or 0):
                 notices.append(Notice(Code.CONTEXT_ENDS_EARLY, context=str(stem), time=isoformat(context.known_at[-1])))
-        picked = self._options.symbols[0] if len(self._options.symbols) == 1 else None
-        if events := self._events.calendar([symbol, picked, name], Grid(utc, length, int(rows["time"][0]))):
-            notices += events.notices
         opening = reading.parser.opening if reading.builder.step == length else None
         bars = replace(
-            to_bars(rows, length, name, utc, tuple(notices), events), opening=opening, doubt=reading.builder.doubt
+            to_bars(rows, length, name, utc, tuple(notices), None), opening=opening, doubt=reading.builder.doubt
         )
+        if symbol and of_shares and (bars := among_shares(symbol, bars)).instrument:
+            symbol += ".US"  # its news are a company's
+        picked = self._options.symbols[0] if len(self._options.symbols) == 1 else None
+        if events := self._events.calendar([symbol, picked, name], Grid(utc, length, int(rows["time"][0]))):
+            bars = replace(bars, events=events, notices=(*bars.notices, *events.notices))
         if real:
             bars = replace(bars, real=pd.concat([bars.real, pd.DataFrame(real, bars.table.index)], axis=1))
         end = unfinished_end(rows, length, reading.builder.step, saved, "UTC" if utc else self._options.clock)

@@ -64,8 +64,8 @@ class Symbols:
 class Pick:
     """Lets one instrument's rows through: the wanted one's, or else all, as long as they are of one."""
 
-    def __init__(self, wanted: tuple[str, ...]) -> None:
-        self._wanted, self._symbols = wanted, Symbols()
+    def __init__(self, wanted: tuple[str, ...], symbols: Symbols | None = None) -> None:
+        self._wanted, self._symbols = wanted, symbols or Symbols()
 
     @property
     def name(self) -> str | None:
@@ -140,9 +140,11 @@ def symbol_names(table: TableSource) -> list[str]:
     return symbols.names
 
 
-def split(table: TableSource, wanted: tuple[str, ...], notes: Notes, progress: Progress) -> dict[str, TableSource]:
+def split(
+    table: TableSource, wanted: tuple[str, ...], symbols: Symbols, notes: Notes, progress: Progress
+) -> dict[str, TableSource]:
     """Every wanted symbol, or else all, from one pass over the table. Their cells stay in memory."""
-    symbols, parts, owners, count = Symbols(), [], [], 0
+    parts, owners, count = [], [], 0
     for batch in table.batches(notes):
         numbers = symbols.of(batch)
         notes.count("no_symbol", batch.lines[(numbers < 0) & batch.dated()])

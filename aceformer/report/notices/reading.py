@@ -97,6 +97,10 @@ SENTENCES: dict[Code, str | Callable[..., str]] = {
     Code.SYMBOLS_TOO_SHORT: lambda symbols: (
         f"Symbols with too few bars to show a time frame, left out: {len(symbols):,} ({listing(symbols)})."
     ),
+    Code.TAKEN_FOR_SHARE: (
+        "Taken for a share in dollars, as nearly all the other symbols are shares. If it is none, write its full name, "
+        "as in ETH-USD, XAUUSD or ES=F."
+    ),
     Code.LAST_BAR_UNFINISHED: lambda time, reason: (
         f"The last bar, of {time}, {UNFINISHED[reason]}. It does not count as a whole bar: `predict` and `risk` take "
         "only its price."
