@@ -5,7 +5,6 @@ by the calendar, such as a company's results every thirteen weeks.
 """
 
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -19,12 +18,11 @@ DECAYS = (0.9, 0.85, 0.9, 0.8)
 PRIOR = 0.5  # the weight of a usual bar in every average, which steadies those of few turns
 SKIPPED = 2  # turns on which there may be no bar, as over a weekend
 MEMORY = 27_000  # bars: three years of hours, and nothing older is read
-BLOCK = 1024  # bars at once
+BLOCK = 2048  # bars at once
 SPARE = 512  # rows, so that a live bar seldom copies the memory
 
-LAGS = np.concatenate([period * np.arange(turns) for period, turns in zip(PERIODS, TURNS, strict=True)])
-FADING = np.concatenate([decay ** np.arange(turns) for decay, turns in zip(DECAYS, TURNS, strict=True)], dtype="f4")
-CYCLE_LAGS = [slice(*ends) for ends in pairwise(accumulate(TURNS, initial=0))]
+LAGS = [period * np.arange(turns)[:, None] for period, turns in zip(PERIODS, TURNS, strict=True)]
+FADING = [(decay ** np.arange(turns)[:, None]).astype(np.float32) for decay, turns in zip(DECAYS, TURNS, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ class Echoes:
     time: np.ndarray  # [bars]
     sizes: np.ndarray  # [bars, SIZES]
     means: np.ndarray  # [bars, CYCLES, SIZES] of each bar's sizes and those of the same time in earlier turns
-    averaged: np.ndarray  # [bars] whether its means are filled in: one forecast needs those of few bars
+    averaged: np.ndarray  # [bars, CYCLES] whether its means are filled in: one forecast needs those of few bars
 
     def at(self, origins: np.ndarray, times: np.ndarray) -> np.ndarray:
         """[origins, steps, CYCLES, SIZES]: the newest echo, known at each origin, of the `times` [origins, steps]."""
@@ -46,27 +44,27 @@ class Echoes:
             missing, wanted = rows < 0, wanted - PERIODS
             rows[missing] = _rows_at(self.time, wanted[missing])
         known = (rows >= 0) & (rows > last - MEMORY)
-        if len(new := rows[known & ~self.averaged[rows]]):
-            self._average(np.unique(new))
         cells = rows * len(CYCLES) + np.arange(len(CYCLES))
+        new = known & ~self.averaged.take(cells)
+        for cycle in range(len(CYCLES)):
+            self._average(np.unique(rows[..., cycle][new[..., cycle]]), cycle)
         return self.means.reshape(-1, len(SIZES)).take(cells, axis=0) * known[..., None]
 
     def of(self, bars: np.ndarray) -> np.ndarray:
         """[bars, CYCLES, SIZES]: the means of the bars with these numbers."""
         rows = bars - self.first
-        self._average(rows[~self.averaged[rows]])
+        for cycle in range(len(CYCLES)):
+            self._average(rows[~self.averaged[rows, cycle]], cycle)
         return self.means[rows]
 
-    def _average(self, bars: np.ndarray) -> None:
+    def _average(self, bars: np.ndarray, cycle: int) -> None:
         for start in range(0, len(bars), BLOCK):
             own = bars[start : start + BLOCK]
-            rows = _rows_at(self.time, self.time[own] - LAGS[:, None])
-            weights = (FADING[:, None] * ((rows >= 0) & (rows > own - MEMORY)))[..., None]
+            rows = _rows_at(self.time, self.time[own] - LAGS[cycle])
+            weights = (FADING[cycle] * ((rows >= 0) & (rows > own - MEMORY)))[..., None]
             terms = weights * self.sizes.take(rows, axis=0, mode="clip")
-            for cycle, lags in enumerate(CYCLE_LAGS):
-                sums, totals = (x[lags].sum(axis=0, dtype=np.float64) for x in (terms, weights))
-                self.means[own, cycle] = sums / (totals + PRIOR)
-        self.averaged[bars] = True
+            sums, totals = (x.sum(axis=0, dtype=np.float64) for x in (terms, weights))
+            self.means[own, cycle], self.averaged[own, cycle] = sums / (totals + PRIOR), True
 
 
 class EchoStream:
@@ -77,7 +75,8 @@ class EchoStream:
         self.keep = 2 * MEMORY + keep  # bars: an origin reads means a memory back, and those read as far again
         self.count, self.used = 0, 0  # bars: seen, and in the arrays
         self.time, self.sizes = np.empty(0, np.int64), np.empty((0, len(SIZES)), np.float32)
-        self.means, self.averaged = np.empty((0, len(CYCLES), len(SIZES)), np.float32), np.empty(0, bool)
+        self.means = np.empty((0, len(CYCLES), len(SIZES)), np.float32)
+        self.averaged = np.empty((0, len(CYCLES)), bool)
 
     def extend(self, times: np.ndarray, sizes: np.ndarray) -> Echoes:
         """`sizes` [bars, SIZES] are each against its running average, in logs."""

@@ -12,6 +12,7 @@ to one side would learn those days' returns by heart.
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from aceformer.compute.graph import Graph, Tensor, named_views
 from aceformer.compute.reference.layers import forecast_loss
@@ -57,14 +58,14 @@ def blended_table(own: np.ndarray, share: float) -> np.ndarray:
     Its drift and skew stay its own, since the network cannot learn those.
     """
     table, usual = own.copy(), usual_table(own.shape[-1]).astype(own.dtype)
-    for (_, side), chain in CHAINS.items():
-        mine, other, common = (side * x[..., chain, :] for x in (own, -own[..., MIRROR, :], usual))
-        median = mine[..., :1, :] + share * (common - (mine + other) / 2)[..., :1, :]
-        # Beyond the median the gaps are blended by ratio, as the spreads stretch them, so that none can go negative.
-        gap, width, wanted = (np.diff(x, axis=-2) for x in (mine, (mine + other) / 2, common))
-        blended = np.maximum(width, NARROWEST * share * wanted) ** (1 - share) * wanted**share
-        beyond = blended * (gap + 1e-9) / (width + 1e-9)
-        table[..., chain, :] = side * np.concatenate([median, beyond], axis=-2).cumsum(axis=-2)
+    sides = np.array([[[side]] for _, side in CHAINS], own.dtype)
+    mine, other, common = (sides * x[..., LINKS.T, :] for x in (own, -own[..., MIRROR, :], usual))
+    median = mine[..., :1, :] + share * (common - (mine + other) / 2)[..., :1, :]
+    # Beyond the median the gaps are blended by ratio, as the spreads stretch them, so that none can go negative.
+    gap, width, wanted = (np.diff(x, axis=-2) for x in (mine, (mine + other) / 2, common))
+    blended = np.maximum(width, NARROWEST * share * wanted) ** (1 - share) * wanted**share
+    beyond = blended * (gap + 1e-9) / (width + 1e-9)
+    table[..., LINKS.T, :] = sides * np.concatenate([median, beyond], axis=-2).cumsum(axis=-2)
     return table
 
 
@@ -123,7 +124,7 @@ def pinball(misses: np.ndarray, levels: np.ndarray) -> np.ndarray:
 
 def returns(output: np.ndarray, table: np.ndarray, units: np.ndarray) -> np.ndarray:
     """[origins, steps, 1 + QUANTILES]: the point and the quantiles as log returns, given `units` [origins, steps]."""
-    output = output.astype(np.float64, order="F")  # NumPy is quickest along the long axis
+    output, units = output.astype(np.float64, order="F"), np.asfortranarray(units)  # the long axis is the quick one
     moves = np.concatenate([output[:, POINT, None], uncrossed(quantiles(output, table) * units[:, None])], axis=1)
     moves[:, 0] *= units
     return moves.mT.clip(-LARGEST_RETURN, LARGEST_RETURN)
@@ -133,7 +134,7 @@ def uncrossed(moves: np.ndarray) -> np.ndarray:
     """An extreme's quantile [origins, QUANTILES, steps] reaches as far as the close's, and as the step before's."""
     for outcome, side, farther in (("high", 1, np.maximum), ("low", -1, np.minimum)):
         own, closes = CHAINS[outcome, side], CHAINS["close", side]
-        extremes = farther(moves[:, own], moves[:, closes])
+        extremes = farther(_rows(moves, own), _rows(moves, closes))
         for step in range(1, moves.shape[2]):  # accumulate is slow along a short axis
             farther(extremes[..., step - 1], extremes[..., step], out=extremes[..., step])
         moves[:, own] = extremes
@@ -166,7 +167,12 @@ def gaps(table: np.ndarray) -> np.ndarray:
 
 def _stretched(spreads: np.ndarray, table: np.ndarray) -> np.ndarray:
     """The table with its gaps multiplied by `spreads` [origins, ROWS, ·], whose first row is not read."""
-    offsets = gaps(table) * spreads[:, LINK_ROWS]
+    offsets = np.multiply(gaps(table).swapaxes(-3, -2), _rows(spreads, LINK_ROWS.T), order="F")
     for link in range(1, len(LINKS)):  # cumsum is slow along a short axis
-        offsets[:, link] += offsets[:, link - 1]
-    return offsets.reshape(len(spreads), LINKS.size, -1)[:, PLACES]
+        offsets[:, :, link] += offsets[:, :, link - 1]
+    return _rows(offsets.reshape(len(spreads), LINKS.size, -1, order="F"), PLACES)
+
+
+def _rows(values: np.ndarray, rows: ArrayLike) -> np.ndarray:
+    """`values[:, rows]` in Fortran's order, so that NumPy's inner loop runs over the origins and not the few steps."""
+    return values.T.take(np.transpose(rows), axis=1).T

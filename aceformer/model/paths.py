@@ -8,7 +8,7 @@ they have. That also takes the past's drift out.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,7 @@ CLOSES = CHAINS["close", -1][::-1] + CHAINS["close", 1][1:]  # among QUANTILES, 
 REACH_ODDS = np.exp(np.interp(np.arange(9) / 2, np.arange(5), np.log(1 - np.array(OUTWARDS))))  # and those half-way
 SLACK = 0.01 * np.sqrt(REACH_ODDS)  # by which those odds may be passed
 WEIGHTS = (1.0, 0.85, 0.7, 0.55)  # on a step's moves, tried in turn
-WAYS = np.array([[1], [-1]])  # a low is the high of the prices turned over
+WAYS = np.array([[1.0], [-1.0]])  # a low is the high of the prices turned over
 TINY = 1e-12
 
 
@@ -145,7 +145,7 @@ def gap_shares(forecaster: Forecaster, origins: np.ndarray, past: PastBars) -> n
 def simulate(inputs: Mapping[str, PathInputs], count: int = PATHS, seed: int = 0) -> dict[str, Paths]:
     """So many paths of each symbol. Those with the same number happen together."""
     _check(inputs)
-    every, random = list(inputs.values()), np.random.default_rng(seed)
+    every = list(inputs.values())
     newest = max(every, key=lambda given: given.times[0])
     # A file that ends early is taken to be as new as the newest, or it would seem to move on its own.
     ahead = [given if _places(given.times[1], newest) > 0 else newest for given in every]
@@ -156,8 +156,8 @@ def simulate(inputs: Mapping[str, PathInputs], count: int = PATHS, seed: int = 0
         np.concatenate([*places, *(own[gaps > 0] - 1 for own, (gaps, _) in zip(places, sizes, strict=True))])
     )
 
-    pasts = _on_shared_dates(every, newest, random)
-    dates, factors = _draw(pasts[0].shape[1], len(slots), max(count, PATHS), random)
+    pasts = _on_shared_dates(every, newest, np.random.default_rng(seed).spawn(1)[0])
+    dates, factors = _draw(pasts[0].shape[1], len(slots), max(count, PATHS), seed)
     paths = {}
     for (symbol, given), past, own, (gaps, bars) in zip(inputs.items(), pasts, places, sizes, strict=True):
         at = slots.searchsorted(own)
@@ -213,7 +213,7 @@ def _on_shared_dates(inputs: Sequence[PathInputs], newest: PathInputs, random: n
     for past, own in zip(pasts, rows, strict=True):
         if (lacking := own < 0).any():
             own[lacking] = _stand_ins(past, dates[lacking], guides, random)
-    return [past.moves[:, own] for past, own in zip(pasts, rows, strict=True)]
+    return [past.moves.take(own, axis=1) for past, own in zip(pasts, rows, strict=True)]
 
 
 def _stand_ins(
@@ -238,8 +238,10 @@ def _rows(own: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return np.where(own.take(rows, mode="clip") == wanted, rows, -1)
 
 
-def _draw(known: int, slots: int, count: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+@lru_cache(maxsize=4)  # most symbols of a watchlist ask for the same
+def _draw(known: int, slots: int, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Both [slots, paths]: which of the `known` dates each bar is from, and the factor on its size."""
+    random = np.random.default_rng(seed)
     weights = (0.5 ** (np.arange(known)[::-1] / HALF_LIFE)).cumsum()
     evenly = weights.searchsorted((np.arange(count) + random.random()) / count * weights[-1])
     dates = random.permuted(np.tile(evenly, (slots, 1)), axis=1)
@@ -277,13 +279,19 @@ def _closing(
     If the closes alone would take too many paths past the `levels` [WAYS, REACH_ODDS] of the extremes, the moves count
     for less. More of the far closes then go to paths that have been there `earlier`.
     """
-    closes, passed = np.empty(len(before)), earlier[:, None] > levels[..., None]
-    allowed = np.maximum(REACH_ODDS * len(before), passed.sum(axis=2)) + SLACK * len(before)
+    closes = np.empty(len(before))
+    allowed = np.maximum(REACH_ODDS * len(before), _passing(earlier, levels)) + SLACK * len(before)
     for weight in WEIGHTS:
         closes[(before + weight * moves).argsort()] = ordered
-        if ((passed | ((closes * WAYS)[:, None] > levels[..., None])).sum(axis=2) <= allowed).all():
+        if (_passing(np.maximum(earlier, closes * WAYS), levels) <= allowed).all():
             break
     return closes
+
+
+def _passing(extremes: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """How many of the `extremes` [..., paths] lie beyond each of the `levels` [..., REACH_ODDS]."""
+    beyond = np.packbits(extremes[..., None, :] > levels[..., None], axis=-1)  # to sum booleans is far slower
+    return np.bitwise_count(beyond).sum(axis=-1, dtype=np.int64)
 
 
 def _reaching(highs: np.ndarray, least: np.ndarray, earlier: np.ndarray, levels: np.ndarray) -> np.ndarray:
@@ -293,12 +301,12 @@ def _reaching(highs: np.ndarray, least: np.ndarray, earlier: np.ndarray, levels:
     """
     order = highs.argsort()[::-1]
     ranked, passed = highs[order], np.maximum(least, earlier)[order]
-    needed = np.empty(len(levels))
-    for place, (level, odds) in enumerate(zip(levels, REACH_ODDS, strict=True)):
-        others = np.flatnonzero(passed <= level)
-        lacking = int(odds * len(highs)) - (len(highs) - len(others))
-        needed[place] = ranked[others[lacking] if lacking > 0 else 0]
-    needed = np.minimum.accumulate(needed[::-1])[::-1]
+    shares = (REACH_ODDS * len(highs)).astype(int)
+    lasts = [
+        (passed[: share + 1] <= level).nonzero()[0][lacking] if lacking > 0 else 0
+        for level, share, lacking in zip(levels, shares, shares - _passing(passed, levels), strict=True)
+    ]
+    needed = np.minimum.accumulate(ranked[lasts][::-1])[::-1]
     floor, moved = min(ranked[-1], levels[0]) - TINY, np.empty(len(highs))
     moved[order] = ranked + np.interp(ranked, [floor, *needed], [0, *(levels - needed)])
     return np.maximum(moved, least)
@@ -307,7 +315,7 @@ def _reaching(highs: np.ndarray, least: np.ndarray, earlier: np.ndarray, levels:
 def _ordered_closes(quantiles: np.ndarray, count: int) -> np.ndarray:
     """[steps, count]: evenly spaced quantiles of the closes, from the forecast ones [steps, CLOSES] over the start."""
     below, share = _between_levels(count)
-    closes = quantiles[:, below] + share * np.diff(quantiles)[:, below]
+    closes = quantiles.take(below, axis=1) + share * np.diff(quantiles).take(below, axis=1)
     return np.maximum(closes, quantiles[:, :1] / 10)  # a wide tail would run through zero
 
 

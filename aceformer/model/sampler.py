@@ -173,7 +173,9 @@ class Sampler:
     ) -> np.ndarray:
         """[origins, horizon]: the scale that the network corrects, if its share in the range is `share`."""
         profile, horizon = self.profile, steps or self.settings.shape.horizon
-        log_scale = share * plain_log_scale(profile.scaler, features, origins, horizon).astype(np.float64)
+        log_scale = np.zeros((len(origins), horizon))
+        if share > 0:
+            log_scale += share * plain_log_scale(profile.scaler, features, origins, horizon).astype(np.float64)
         if share < 1:
             log_scale += (1 - share) * profile.seasonal.log_scale(profile.scaler, features, origins, horizon)
         return log_scale + self.stir(features, origins, horizon)

@@ -103,7 +103,9 @@ def _in_blocks(rows: np.ndarray, size: int) -> np.ndarray:
 
 
 def _terms(features: BarFeatures, origins: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.ones(len(origins)), features.state[origins - features.first, STATE.span(LINEAR)]])
+    terms = np.ones((len(origins), 1 + len(LINEAR)))
+    terms[:, 1:] = features.state.take(origins - features.first, axis=0)[:, STATE.span(LINEAR)]
+    return terms
 
 
 def _season(scaler: Scaler, features: BarFeatures, origins: np.ndarray, horizon: int) -> np.ndarray:

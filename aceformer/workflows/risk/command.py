@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 
+import pandas as pd
+
 from aceformer.compute.device import Device
 from aceformer.config.commands import LIMITS, Question
 from aceformer.config.option import flag_of
@@ -11,7 +13,7 @@ from aceformer.config.reading import ReadOptions
 from aceformer.deals.positions import Holdings
 from aceformer.errors import AceformerError, naming
 from aceformer.market.bars import Bars
-from aceformer.market.timeframe import timeframe_name
+from aceformer.market.timeframe import period_end, timeframe_name
 from aceformer.model.forecasts import Forecasts
 from aceformer.notices import Code, Notice, by_symbol
 from aceformer.parallel import Workers
@@ -22,7 +24,7 @@ from aceformer.trading.strategy import Outlook
 from aceformer.workflows.caveats import early_end, unit_caveats
 from aceformer.workflows.instruments import Instruments
 from aceformer.workflows.models import Basis, Models
-from aceformer.workflows.news import horizon_end, next_news
+from aceformer.workflows.news import next_news
 from aceformer.workflows.outputs import PAGE_SUFFIXES, protect_output
 from aceformer.workflows.predict import Prediction, Predictions, predict, workers_for
 from aceformer.workflows.request import Request
@@ -114,7 +116,9 @@ def _predicted(
 def _symbol_risk(
     bars: Bars, quote: Quote, sides: tuple[SideRisk, ...], touches: list[Touch], prediction: Prediction
 ) -> SymbolRisk:
-    symbol, until = quote.trader.symbol, horizon_end(bars, quote.trader.horizon)
+    assert prediction.path_inputs
+    symbol = quote.trader.symbol
+    until = pd.Timestamp(period_end(prediction.path_inputs.times, bars.timeframe.value)[-1])
     return SymbolRisk(
         symbol=symbol,
         instrument=quote.instrument,
