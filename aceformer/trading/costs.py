@@ -27,7 +27,10 @@ class CostModel:
         """`earlier` are the bars before trading starts. Their prices show the `tick`, unless a broker states it."""
         self.costs = costs = terms.of(symbol).costs
         instrument, self.point = terms.instrument(symbol), costs.point
-        tick = tick or instrument.tick or instrument.likely_tick(tick_of(earlier), earlier.table["close"].iloc[-1])
+        tick = self._dearer_tick = tick or instrument.tick
+        if not tick:
+            shown, price = tick_of(earlier), earlier.table["close"].iloc[-1]
+            tick, self._dearer_tick = (instrument.likely_tick(shown, each) for each in (price, max(price, 1)))
         self.instrument = replace(instrument, tick=tick)
         self.rollover = Rollover(costs.rollover, "UTC" if earlier.utc else terms.of(symbol).clock)
         if self.point is None and (costs.spread_points is not None or costs.swap_mode == "points"):
@@ -43,6 +46,10 @@ class CostModel:
         week = [3 if day == triple else 1 for day in WEEKDAYS] + [0 if triple else 1] * 2
         self._nights_before = [0, *accumulate(week)]  # each weekday, from Monday on
         self._counts_rollovers = bool(costs.rollover or costs.swap_mode or triple)  # or else the bars' midnights
+
+    def tick_at(self, price: float) -> float | None:
+        """The step of orders up to this price. A share that began below a dollar goes on in cents above it."""
+        return self._dearer_tick if price >= 1 else self.instrument.tick
 
     def spread(self, quoted: float, time: int) -> float:
         """The spread to pay on the bar that opens at `time`, if the file quotes `quoted`."""

@@ -63,13 +63,14 @@ class Trader:
 
     def observe(self, bar: Bar, prices: list[float], rate: float) -> Outlook:
         """Take a closed bar and the last step of `Forecasts.prices` at its close."""
-        cost_model, instrument, close = self.cost_model, self.instrument, bar.close
+        cost_model, close = self.cost_model, bar.close
         opens = self.schedule.next_open(bar.time)
         spread = cost_model.spread(bar.spread, opens)
         long = cost_model.round_trip(1, close, spread, self._nights, rate)
         short = cost_model.round_trip(-1, close, spread, self._nights, rate)
         usable = math.isfinite(sum(prices)) and min(prices) > 0
-        outlook = Outlook(bar, opens, spread, (long, short), rate, prices[0], prices[1:], usable, instrument.tick)
+        tick = cost_model.tick_at(max(close, *prices) + spread)
+        outlook = Outlook(bar, opens, spread, (long, short), rate, prices[0], prices[1:], usable, tick)
         if self.stops.atr:
             self.stops.atr.observe(bar)
         if outlook.usable:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -12,7 +13,9 @@ from aceformer.trading.costs import CostModel
 from aceformer.trading.currencies import account_currency, route, running_rate
 from aceformer.trading.market import Market
 from aceformer.trading.terms import Terms
-from tests.trading.markets import assessed, cost_model_of, guesses, random_walk
+from aceformer.trading.trader import Trader
+from aceformer.trading.types import Bar
+from tests.trading.markets import SHAPE, assessed, cost_model_of, guesses, random_walk
 
 UNROUNDED = random_walk(300)
 BARS = replace(UNROUNDED, table=UNROUNDED.table.round(3))
@@ -26,6 +29,13 @@ def at(text):
     ("symbol", "price", "step", "tick"),
     [
         ("IBM", 68, 1 / 256, 0.01),
+        ("IBM", 68, 1e-4, 0.01),
+        ("IBM", 140, 1e-3, 0.01),
+        ("IBM", 1.3, 1e-4, 0.01),
+        ("IBM", 4.5, 1e-5, 0.01),
+        ("IBM.US", 1.3, 1e-5, 0.01),
+        ("IBM", 0.4, 1e-4, 1e-4),
+        ("7203.T", 2800, 0.5, 0.5),
         ("IBM", 140, 1e-6, 0.01),
         ("USDJPY", 135, 1 / 128, 0.001),
         ("ETHUSDT", 1800, 1 / 32, None),
@@ -40,6 +50,15 @@ def test_the_step_that_prices_were_stored_in_is_no_tick(symbol, price, step, tic
     prices = UNROUNDED.table[["close"]] * price / UNROUNDED.table["close"].iloc[-1]
     bars = replace(UNROUNDED, table=(prices / step).round() * step)
     assert CostModel(symbol, bars, Terms()).instrument.tick == tick
+
+
+def test_a_share_that_nears_a_dollar_gets_its_levels_in_cents():
+    prices = UNROUNDED.table * 0.5 / UNROUNDED.table["close"].iloc[-1]
+    trader = Trader("QXA", replace(UNROUNDED, table=prices.round(4)), Terms(), 5)
+    for close, digits in (0.5003, 4), (0.9803, 2), (67.9961, 2):
+        outlook = trader.observe(Bar(0, *[close] * 4), [close, *close * np.exp(0.03 * SHAPE)], 1.0)
+        for level in trader.stops.levels(1, outlook)[:2]:
+            assert level == round(level, digits) != round(level, digits - 2)
 
 
 def test_points_are_the_prices_last_digit_unless_given():

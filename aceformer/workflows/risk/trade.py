@@ -7,6 +7,7 @@ from aceformer.errors import AceformerError
 from aceformer.evaluation.shortfall import tail_losses
 from aceformer.market.instrument import Instrument, on_grid
 from aceformer.trading.backtest import trader_of
+from aceformer.trading.costs import CostModel
 from aceformer.trading.market import Listing
 from aceformer.trading.sizing import lot_limits, whole_steps
 from aceformer.trading.strategy import Outlook
@@ -99,7 +100,7 @@ def _trade(market: Quote, trade: OwnTrade, direction: int, cash: float, tied: fl
     ours = trader.stops.levels(direction, outlook)
     stop, target, distance = ours or (None, None, 0.0)
     if trade.stop:
-        stop = _price(trade.stop, entry, -direction, direction, quote.instrument)
+        stop = _price(trade.stop, entry, -direction, direction, trader.cost_model)
         distance = direction * (quote.price(-direction) - stop)
         if distance <= HAIR * entry:
             raise AceformerError(
@@ -107,7 +108,7 @@ def _trade(market: Quote, trade: OwnTrade, direction: int, cash: float, tied: fl
                 "Give a wider stop."
             )
     if trade.target:
-        target = _price(trade.target, entry, direction, direction, quote.instrument)
+        target = _price(trade.target, entry, direction, direction, trader.cost_model)
 
     lots, loss, sized_by, reward_risk = 0.0, 0.0, "no_room", None
     if stop:
@@ -148,14 +149,14 @@ def _lots(quote: Quote, direction: int, distance: float, loss: float, cash: floa
     return lots, "lot_step" if rounded_away else sized_by
 
 
-def _price(level: Level, entry: float, way: int, direction: int, instrument: Instrument) -> float:
+def _price(level: Level, entry: float, way: int, direction: int, cost_model: CostModel) -> float:
     """Of a stop or a target, which must lie that `way` from the entry. A distance is rounded towards the entry."""
     price = level.price
     if price is None:
-        price = entry + (level.way or way) * level.amount * _unit(level, entry, instrument)
+        price = entry + (level.way or way) * level.amount * _unit(level, entry, cost_model.instrument)
         if price <= 0:
             raise AceformerError(f"{level.said} lies below zero, from an entry at {entry:.10g}. Give a shorter one.")
-        price = on_grid(price, instrument.tick, -(level.way or way))
+        price = on_grid(price, cost_model.tick_at(price), -(level.way or way))
     if way * (price - entry) <= HAIR * entry:
         place = "above" if way > 0 else "below"
         raise AceformerError(
