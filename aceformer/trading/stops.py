@@ -102,7 +102,12 @@ class RunningAtr:
 FINE = 0.01  # of the way to the stop: a tick up to this is too small to matter
 
 HAIR = 1e-7  # of a price: a stop as near as that is the close itself, as single precision has it
-FAR = 5  # a stop so many times above or below the close is a distance or a slip, and no price
+FAR = 3  # times above or below the market
+
+
+def is_far(price: float, market: float) -> bool:
+    """Whether it must have been meant as a distance, or for another symbol."""
+    return not market / FAR <= price <= market * FAR
 
 
 def fault_of(bar: Bar, direction: int, spread: float = 0.0) -> str:
@@ -117,7 +122,7 @@ def fault_of(bar: Bar, direction: int, spread: float = 0.0) -> str:
 def _protects(stop: float, close: float, direction: int, spread: float) -> bool:
     """Whether it lies on the losing side of the price at which the position would close."""
     room = close - stop if direction > 0 else stop - close - spread
-    return room > HAIR * close and close / FAR < stop < close * FAR
+    return room > HAIR * close and not is_far(stop, close)
 
 
 class Levels(NamedTuple):

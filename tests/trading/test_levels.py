@@ -70,6 +70,8 @@ def test_the_size_comes_from_the_own_stop_and_a_shorts_levels_are_asks(side, sto
         ((1, 100 - 1e-12, 110), "wrong_levels"),
         ((1, -4, 110), "wrong_levels"),
         ((1, 2, 110), "wrong_levels"),  # a distance
+        ((1, 30, 110), "wrong_levels"),
+        ((-1, 350, 90), "wrong_levels"),
         ((1, 96, 99), "wrong_levels"),
         ((1, NAN, 99), "wrong_levels"),
         ((-1, 96, 90), "wrong_levels"),
@@ -81,6 +83,11 @@ def test_the_size_comes_from_the_own_stop_and_a_shorts_levels_are_asks(side, sto
 def test_bad_levels_open_nothing(answer, reason):
     result = run([100] * 3, [answer], Costs(spread=0.5))
     assert result.orders.empty and result.books["data"].waits == {reason: 1, "no_signal": 2}
+
+
+@pytest.mark.parametrize("answer", [(1, 34, 110), (-1, 300, 90)])
+def test_a_stop_within_three_times_the_price_is_a_price(answer):
+    assert run([100] * 3, [answer]).orders.iloc[0].stop_loss == answer[1]
 
 
 def test_a_reversal_with_bad_levels_still_closes():

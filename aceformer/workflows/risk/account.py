@@ -16,6 +16,7 @@ from aceformer.feeds.positions import read_account
 from aceformer.market.instrument import Kind, named
 from aceformer.model.paths import Paths
 from aceformer.notices import Code, Notice
+from aceformer.trading.stops import is_far
 from aceformer.trading.terms import Terms
 from aceformer.trading.types import DIRECTIONS, SIDES
 from aceformer.workflows.caveats import NAMELESS
@@ -96,7 +97,7 @@ def _check_levels(position: OpenPosition, quote: Quote) -> None:
     direction, price = position.direction, quote.price(-position.direction)
     for name, level, way in (("stop", position.stop, -direction), ("target", position.target, direction)):
         about = f"{position.place}: the {name} of the {SIDES[direction]} in {position.symbol}"
-        if level and name == "stop" and quote.is_far(level):
+        if level and name == "stop" and is_far(level, quote.bid):
             raise AceformerError(f"{about}, {level:.10g}, is far from the price, {price:.10g}. Give it as a price.")
         if level and way * (level - price) <= 0:
             raise AceformerError(

@@ -10,6 +10,7 @@ from aceformer.trading.backtest import trader_of
 from aceformer.trading.costs import CostModel
 from aceformer.trading.market import Listing
 from aceformer.trading.sizing import lot_limits, whole_steps
+from aceformer.trading.stops import is_far
 from aceformer.trading.strategy import Outlook
 from aceformer.trading.terms import Terms
 from aceformer.trading.trader import Trader
@@ -18,7 +19,6 @@ from aceformer.workflows.risk.question import Level, OwnTrade
 from aceformer.workflows.risk.result import SideRisk
 
 ROUNDING = 0.05  # the lot step has decided a size once it takes this share off
-FAR = 3  # a price that is so many times above or below the market was meant as a distance, or for another symbol
 HAIR = 1e-9  # of a price, which sums of floats may miss
 PLAIN = {  # a policy may hold more than concerns one position with the forecast's stop
     **dict.fromkeys(("signal", "hours", "target_volatility")),
@@ -67,14 +67,11 @@ class Quote:
         prices = [price * bid / self.bid for price in (outlook.expected, *outlook.quantiles)]
         return replace(self, outlook=self.trader.observe(outlook.bar._replace(close=bid), prices, outlook.rate))
 
-    def is_far(self, price: float) -> bool:
-        return not self.bid / FAR <= price <= self.bid * FAR
-
 
 def trades_of(quote: Quote, trade: OwnTrade, cash: float, tied: float = 0.0) -> tuple[SideRisk, ...]:
     """Both sides, unless the user has said one or their levels show it. `tied` is the open positions' margin."""
     for level in (trade.entry, trade.stop, trade.target):
-        if level and level.price and quote.is_far(level.price):
+        if level and level.price and is_far(level.price, quote.bid):
             example = "25pips or 1.5%" if quote.instrument.pip else "1.5%, or with its sign: -15"
             mend = "Check the symbol." if level is trade.entry else f"Write a distance as {example}."
             raise AceformerError(f"{level.said} is far from the price, {quote.bid:.10g}. {mend}")
