@@ -72,7 +72,7 @@ def _option(name: str, option: Option, command: Command) -> Parameter:
 
     def parse(given: Any) -> Any:
         try:
-            return kind.read(given) if kind.read and isinstance(given, str) else given
+            return (kind.read or float)(given) if isinstance(given, str) else given
         except ValueError:
             raise typer.BadParameter(f"{given!r} is not {kind.spelling}.") from None
 
@@ -80,7 +80,7 @@ def _option(name: str, option: Option, command: Command) -> Parameter:
         flag,
         metavar=kind.metavar or METAVARS.get(kind.type),
         help=help,
-        parser=parse if kind.read and kind.type is float else None,
+        parser=parse if kind.type is float else None,
         rich_help_panel=option.panel,
     )
     annotation = list[kind.type] if kind.repeats else kind.type  # type: ignore[name-defined]

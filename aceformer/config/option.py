@@ -63,7 +63,9 @@ class Option:
         return tuple(value) if isinstance(value, list) and self.kind.read else value
 
     def check(self, value: Any) -> None:
-        """Refuse a value that is out of range. One of another type is left to the check of types."""
+        """Refuse a value that is out of range, or a percentage where none can be. Its type is checked later."""
+        if isinstance(value, str) and "%" in value and self.kind.type is float:
+            raise AceformerError(f"{self.flag} cannot be {value!r}. Give {self.kind.spelling}.")
         if isinstance(value, str if self.kind.type is str else Real) and not self.kind.valid(value):
             shown = f"{value:g}" if isinstance(value, float) else repr(value)
             raise AceformerError(f"{self.flag} cannot be {shown}. {self.kind.mend}")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -18,8 +18,13 @@ STOPS = ("forecast", "atr", "none")
 ROLLOVER = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?: +(\S.*))?")
 SPAN = re.compile(r"\s*([01]?\d|2[0-3])(?::([0-5]\d))?\s*[-–]\s*([01]?\d|2[0-4])(?::([0-5]\d))?\s*")
 
-PRICE = number(0, wanted="zero or more, in price units")
-SWAP = number(wanted="the money charged per lot and night")
+USE_FEE = "; for a share of the traded value use --fee, as in --fee 0.1%"
+PRICE = replace(number(0, wanted="zero or more, in price units"), spelling=f"a number in price units{USE_FEE}")
+COMMISSION = replace(number(0, wanted="zero or more, in money per lot"), spelling=f"a sum of money per lot{USE_FEE}")
+SWAP = replace(
+    number(wanted="the money charged per lot and night"),
+    spelling="a plain number; a yearly percentage takes --swap-mode percent",
+)
 SHARE = fraction(1e-15, 1, "a fraction above 0 and up to 1, such as 0.01 for 1%")
 CHANCE = fraction(0.01, 0.5, "a chance from 0.01 to 0.5, such as 0.05 for 5%")
 DAY_END = pattern(
@@ -47,7 +52,7 @@ class Costs(Options):
         panel=Panel.EVERYDAY,
     )
     commission: float = per_symbol(
-        0.0, "Money per lot and side.", number(0, wanted="zero or more, in money per lot"), panel=Panel.EVERYDAY
+        0.0, "Money per lot and side. A percentage is --fee.", COMMISSION, panel=Panel.EVERYDAY
     )
     fee: float = per_symbol(
         0.0,

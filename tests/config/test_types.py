@@ -1,5 +1,6 @@
 """Arguments of the wrong type, in the Python API."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import aceformer
 from aceformer import AceformerError, Costs, Policy, ReadOptions
+from aceformer.cli.app import run
 
 KEPT = Path(__file__).parents[1] / "workflows/live/files/format1"
 BARS, MODEL = pd.read_csv(KEPT / "bars.csv"), KEPT / "model.safetensors"
@@ -81,3 +83,15 @@ def test_what_a_function_cannot_use_is_refused_before_it_starts(tmp_path):
         aceformer.live("EURUSD", pretrained=True, out=tmp_path, on_signal=None)
     with pytest.raises(AceformerError, match="A Stream takes no `follow`"):
         CALLS["Stream"](follow=True)
+
+
+@pytest.mark.parametrize("name", ["commission", "spread", "slippage"])
+def test_a_cost_that_is_typed_as_a_percentage_is_sent_to_the_fee(name, tmp_path, capsys):
+    mend, config = r"use --fee, as in --fee 0\.1%", tmp_path / "costs.toml"
+    config.write_text(f"[symbols.bars]\n{name} = '0.1%'")
+    for given in {name: "0.1%"}, {"config": config}:
+        with pytest.raises(AceformerError, match=mend):
+            CALLS["test"](**given)
+    assert run(["risk", str(KEPT / "bars.csv"), f"--{name}", "0.1%"]) == 2
+    assert re.search(mend, capsys.readouterr().err)
+    assert Costs(fee="0.1%") == Costs(fee=0.001)
