@@ -66,11 +66,11 @@ def missing_costs(listing: Listing, terms: Terms) -> list[Notice]:
     return [Notice(Code.SPREAD_MOSTLY_ZERO, share=free)] if free > 0.5 else []
 
 
-def unit_caveats(listing: Listing, terms: Terms) -> list[Notice]:
-    """Options and spreads that may not mean what the user takes them to."""
+def unit_caveats(listing: Listing, terms: Terms, trades: bool = True) -> list[Notice]:
+    """Options and spreads that may not mean what the user takes them to. Without `trades`, no costs are charged."""
     caveats = [
         Notice(Code.RECKLESS_SHARE, option=flag_of(name), share=share)
-        for name in ("risk", "daily_loss")
+        for name in (("risk", "daily_loss") if trades else ("daily_loss",))
         if (share := getattr(terms.policy, name) or 0) >= RECKLESS
     ]
     if listing.at_par:
@@ -82,6 +82,8 @@ def unit_caveats(listing: Listing, terms: Terms) -> list[Notice]:
     )
     if cost > SUSPICIOUS_COST * price:
         caveats.append(Notice(Code.DEAR_ROUND_TRIP, share=cost / price, lot_size=listing.instrument.lot_size))
+    if not trades:
+        return caveats
     if cost_model.swap(1, price, rate) + cost_model.swap(-1, price, rate) < 0:
         caveats.append(Notice(Code.SWAP_CREDIT, swap_mode=terms.costs.swap_mode))
     if listing.earlier.timeframe.value >= DAY and cost_model.widens(listing.bars[-1].time):

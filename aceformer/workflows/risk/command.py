@@ -88,8 +88,8 @@ def assess_risk(
         symbols, caveats = [], {}
         for (symbol, quote), odds in zip(quotes.items(), workers.map(odds_of, questions), strict=True):
             symbols.append(own := _symbol_risk(every[symbol], quote, *odds, predictions.symbols[symbol]))
-            caveats[symbol] = [*unit_caveats(market.listings[symbol], terms.of(symbol)), *_notices(own, quote.outlook)]
-            caveats[symbol] += early_end(market, symbol)
+            caveats[symbol] = unit_caveats(market.listings[symbol], terms.of(symbol), trades=bool(own.sides))
+            caveats[symbol] += [*_notices(own, quote.outlook), *early_end(market, symbol)]
     notices, account = [*instruments.notices, *predictions.notices, *by_symbol(caveats)], None
     if holdings is not None:
         paths = predictions.joint_paths([symbol for symbol in quotes if symbol in (needed or asked)], terms=terms)

@@ -115,6 +115,17 @@ def test_sizes_in_units_and_a_cent_accounts_lots_are_converted(model):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("columns", "words"), [({}, "costs are zero"), ({"tick_volume": 50, "spread": 0.012}, "real costs are higher")]
+)
+def test_only_a_new_trade_draws_a_warning_on_costs(model, columns, words, recwarn):
+    asked = {"data": {"USDJPY": YEN.assign(**columns)}, "costs": Costs()}
+    book(model, {"lots": 1}, **asked)
+    assert not [each for each in recwarn if "costs" in str(each.message)]
+    with pytest.warns(UserWarning, match=words):
+        book(model, {"lots": 1}, side="long", **asked)
+
+
 def test_sizes_that_may_be_misread_draw_a_warning(model):
     with pytest.warns(UserWarning, match="name that column units"):
         book(model, {"lots": 20_000})
