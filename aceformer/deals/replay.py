@@ -115,6 +115,7 @@ class Candidate(NamedTuple):
     policy: Policy
     transfer: float = 0.0  # paid into the trader's account since the entry before
     kept: float = 1.0  # the share of it that withdrawals since then have left
+    min_lots: float = 0.0
 
 
 def open_together(positions: pd.DataFrame, column: str) -> np.ndarray:
@@ -127,7 +128,7 @@ def sized(candidates: Sequence[Candidate], cash: float) -> Iterator[tuple[float,
     """In the order of their entries: the lots, what decided them, and the share of the balance that they risk."""
     balance, at_risk, tied = cash, 0.0, 0.0
     held: list[tuple[int, float, float, float]] = []  # a heap of exit times, with the net, the risk and the margin
-    for entry_time, exit_time, net, loss, margin, lot_step, policy, transfer, kept in candidates:
+    for entry_time, exit_time, net, loss, margin, lot_step, policy, transfer, kept, min_lots in candidates:
         while held and held[0][0] <= entry_time:
             _, made, risked, freed = heapq.heappop(held)
             balance, at_risk, tied = balance + made, at_risk - risked, tied - freed
@@ -138,8 +139,9 @@ def sized(candidates: Sequence[Candidate], cash: float) -> Iterator[tuple[float,
         limits = lot_limits(policy, balance, loss, margin, at_risk, tied)
         reason = min(limits, key=limits.__getitem__)
         lots = whole_steps(max(limits[reason], 0.0), lot_step)
+        lots = lots if lots >= min_lots else 0.0
         heapq.heappush(held, (max(exit_time, entry_time + 1), lots * net, lots * loss, lots * margin))
         at_risk, tied = at_risk + lots * loss, tied + lots * margin
-        if not lots and 0 < limits["risk"] < lot_step:
+        if not lots and 0 < limits["risk"] < min_lots + lot_step:
             reason = "lot_step"
         yield lots, reason, lots and lots * loss / balance

@@ -53,6 +53,7 @@ def replayed(
             "our_stop": levels.stop_loss if levels else math.nan,
             "loss": (levels.distance + outlook.cost(own.side)) * money if levels else math.nan,
             "margin": own.entry_price * money / trader.instrument.leverage,
+            "min_lots": trader.instrument.min_lots(min(own.entry_price, (levels and levels.stop_loss) or math.inf)),
             **{f"{name}_money": share * close * money * own.lots for name, share in tails.items()},
             **dict(zip(("stop_odds_least", "stop_odds_most"), odds, strict=True)),
             "our_exit_time": pd.Timestamp(stopped.exit_time),
@@ -78,7 +79,7 @@ def on_accounts(parts: pd.DataFrame, written: pd.DataFrame, cash: float) -> pd.D
     exits = entries + (table["our_exit_time"] - table["entry_time"]).to_numpy("m8[ns]").view(np.int64)
     kept = (balance / (balance - paid)).where((paid < 0) & (balance > 0), 1.0)
     ours = (table[name] for name in ("stopped", "loss", "margin", "lot_step", "policy"))
-    candidates = map(Candidate, entries, exits, *ours, np.maximum(paid, 0), kept)
+    candidates = map(Candidate, entries, exits, *ours, np.maximum(paid, 0), kept, table["min_lots"])
     lots, reasons, shares = zip(*sized(list(candidates), cash), strict=True)
     at_risk = table["lots"] * table["loss"]
     table = table.assign(

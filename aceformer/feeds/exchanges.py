@@ -82,8 +82,19 @@ class CryptoExchange:
                 return None
             return float(stated) if mode == self._ccxt.TICK_SIZE else float(f"1e{-int(stated)}")
 
+        def least(of: str) -> float:
+            return float(((market.get("limits") or {}).get(of) or {}).get("min") or 0)
+
         lot_step = max(step("amount") or (1.0 if market["contract"] else usual.lot_step), 1e-8)
-        return replace(usual, lot_size=market.get("contractSize") or 1.0, lot_step=lot_step, tick=step("price"))
+        lot_size = market.get("contractSize") or 1.0
+        return replace(
+            usual,
+            lot_size=lot_size,
+            lot_step=lot_step,
+            tick=step("price"),
+            min_units=max(least("amount"), least("market")) * lot_size,  # market orders may have a limit of their own
+            min_value=least("cost"),
+        )
 
     def _download(
         self, symbol: str, timeframe: str, length: int, now: int, progress: Progress, since: int, until: int | None

@@ -123,6 +123,8 @@ class Instrument:
     leverage: float = 1.0  # a position's value over the margin that it takes
     tick: float | None = None  # the prices' step; None if they lie on no grid
     exchange: str | None = None  # a share's, by its suffix in EXCHANGES
+    min_units: float = 0.0  # the least that its exchange takes in one order
+    min_value: float = 0.0  # likewise, in the prices' currency
 
     @property
     def pip(self) -> float | None:
@@ -135,6 +137,10 @@ class Instrument:
     def is_plain_ticker(self) -> bool:
         """Such as IBM, which is most likely priced in dollars."""
         return self.kind is Kind.SHARE and not self.abroad
+
+    def min_lots(self, price: float) -> float:
+        """Of an order at this price, with a hair to spare for the rounding of floats."""
+        return max(self.min_units, self.min_value / price) / self.lot_size * (1 - 1e-9)
 
     def unit(self, plural: bool = True) -> str:
         """What a size counts: "lots of 100 oz", "shares", "BTC", or "units" where the contract is unknown."""

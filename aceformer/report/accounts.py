@@ -142,7 +142,7 @@ def lot_step_line(summary: Figures) -> str:
     names = [name for name, own in each.items() if could_not_trade(shared.get(name) or own["trading"])]
     if not names:
         return ""
-    line = f"{listed(names, 12)} could not trade: every order came to less than one lot step. "
+    line = f"{listed(names, 12)} could not trade: every order came to less than one lot step, or the minimum order. "
     line += "Raise --cash, --risk or --leverage, or lower --lot-step."
     currency = (summary.get("trading") or each[names[0]]["trading"])["currency"]
     if currency and not summary["settings"].get("currency"):

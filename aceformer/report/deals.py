@@ -21,7 +21,7 @@ EXITS = {"yours": "when you did", "stop_loss": "at our stop", "take_profit": "at
 LIMITS = {
     "leverage": "--leverage cut {count}, as all open positions share the margin",
     "max_risk": "--max-risk cut {count}, as others were open",
-    "lot_step": "{count} came to less than one --lot-step",
+    "lot_step": "{count} came to less than one --lot-step or the minimum order",
     "min_equity": "{count} came after the balance had fallen to --min-equity",
     "no_room": "for {count} the forecast left no room for a stop",
 }

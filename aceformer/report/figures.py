@@ -40,7 +40,7 @@ WAITS = {  # why no position was opened
     "no_move": "the model forecast no change",
     "below_cost": "the expected move did not clear the round-trip cost (see --threshold)",
     "long_only": "a short was wanted and --long-only forbids it",
-    "below_lot_step": "the size came to less than one --lot-step (raise --cash, --risk or --leverage)",
+    "below_lot_step": "the size came to less than a --lot-step or a minimum order (raise --cash, --risk or --leverage)",
     "no_room": "the forecast band left no room for a stop and a target",
     "missing_stop": "your signal had no stop beside it",
     "wrong_levels": "your stop or target was on the wrong side of the price, or far from any price",

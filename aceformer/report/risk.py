@@ -31,10 +31,11 @@ SIZED_BY = {  # what can decide a size, other than --risk
     "leverage": "--leverage caps the size, so less is at risk than was asked for.",
     "max_risk": "--max-risk is below --risk, and sets the size.",
     "lot_step": "The lots were rounded down to a --lot-step, so less than --risk is at risk.",
+    "min_order": "The size is below the exchange's minimum order, and a larger one would risk more than you allow.",
     "no_room": "The forecast leaves no room for a stop and a target at these odds.",
 }
 NO_LOTS = "The size comes to nothing. Check the account's --currency, or raise --cash, --risk or --leverage."
-MARKS = {"leverage": "L", "max_risk": "M", "lot_step": "S", "no_room": "N"}  # after a size that these decided
+MARKS = {"leverage": "L", "max_risk": "M", "lot_step": "S", "min_order": "O", "no_room": "N"}  # after a size
 ODDS = ("Target first", "Stop first", "Neither")
 ACCOUNT_TERMS = (
     "Value at risk: the account loses more than this 1 time in 20 (95%) or in 100, from now, with its stops. Expected "

@@ -89,7 +89,9 @@ class Broker:
         direction, spread = DIRECTIONS[position.side], self.cost_model.spread(bar.spread, bar.time)
         wanted = round(order.lots - position.lots, 10) if self.entries else order.lots
         quoted = bar.open + spread if direction > 0 else bar.open
-        if added := lots_at(order, wanted, quoted, self.cost_model.instrument.lot_step):
+        instrument = self.cost_model.instrument
+        added = lots_at(order, wanted, quoted, instrument.lot_step)
+        if added := added if added >= instrument.min_lots(quoted) else 0.0:
             first = self.entries[0].position if self.entries else bar.time
             self.entries.append(Entry(added, bar.time, self._fill(direction, bar.open, spread), spread, first))
         lots = order.lots if added == wanted else round(position.lots + added, 10)

@@ -9,7 +9,7 @@ from aceformer.config.trading import Policy
 from aceformer.errors import AceformerError
 from aceformer.market.instrument import named
 from aceformer.market.timeframe import DAY
-from aceformer.trading.sizing import Overlap, whole_steps
+from aceformer.trading.sizing import Overlap, orderable
 from aceformer.trading.trader import Trader
 from aceformer.trading.types import AccountState, Closed, Order
 
@@ -130,8 +130,11 @@ class Portfolio:
         room = cap - (used() - wanted)
         crowded = room <= 0 or room < CRUMB * min(max(opening.values(), default=0), cap)
         for trader in (deciding[symbol] for symbol in opening if room < wanted):
-            if not crowded and (lots := whole_steps(trader.order.lots * room / wanted, trader.instrument.lot_step)):
-                trader.order, trader.cut_by = trader.order._replace(lots=lots), limit
+            order = trader.order
+            if not crowded and (
+                lots := orderable(order.lots * room / wanted, trader.instrument, trader.close, order.stop_loss)
+            ):
+                trader.order, trader.cut_by = order._replace(lots=lots), limit
             else:
                 trader.refuse(limit)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from aceformer.config.trading import Policy
+from aceformer.market.instrument import Instrument
 from aceformer.model.forecasts import LEVELS
 from aceformer.trading.types import Order, Position
 
@@ -37,6 +38,12 @@ def lot_limits(
 
 def whole_steps(lots: float, step: float) -> float:
     return round(math.floor(lots / step + 1e-9) * step, 10)  # 0.3 / 0.1 is a hair under 3
+
+
+def orderable(lots: float, instrument: Instrument, price: float, stop: float | None = None) -> float:
+    """In whole steps; or 0 if the exchange would reject the entry at `price`, or its `stop`, as too small."""
+    lots = whole_steps(lots, instrument.lot_step)
+    return lots if lots >= instrument.min_lots(min(price, stop or price)) else 0.0
 
 
 def lots_at(order: Order, lots: float, price: float, step: float) -> float:

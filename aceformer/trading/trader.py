@@ -11,7 +11,16 @@ from aceformer.market.instrument import Instrument
 from aceformer.market.timeframe import DAY, bars_per_year
 from aceformer.trading.costs import CostModel
 from aceformer.trading.schedule import Timetable
-from aceformer.trading.sizing import DRIFT, VOLATILITY_DRIFT, OwnVolatility, Size, Stake, lot_limits, whole_steps
+from aceformer.trading.sizing import (
+    DRIFT,
+    VOLATILITY_DRIFT,
+    OwnVolatility,
+    Size,
+    Stake,
+    lot_limits,
+    orderable,
+    whole_steps,
+)
 from aceformer.trading.stops import Stops, fault_of
 from aceformer.trading.strategy import Intent, Outlook, OwnSignal, Planned, Planner, Rule, Strategy
 from aceformer.trading.terms import Terms
@@ -165,7 +174,7 @@ class Trader:
         if (levels := self.stops.for_entry(direction, outlook, intent.exits)) is None:
             return Order(reason="no_room")
         size = self.size(direction, levels.distance, outlook, equity, target)
-        if not (lots := whole_steps(abs(intent.share) * size.lots, self.instrument.lot_step)):
+        if not (lots := orderable(abs(intent.share) * size.lots, self.instrument, self.close, levels.stop_loss)):
             return Order(reason="below_lot_step")
         self.stake.full, self.stake.loss, self.cut_by = size.lots, size.loss, "leverage" if size.capped else ""
         order = Order("open", SIDES[direction], lots, levels.stop_loss, levels.take_profit)
@@ -216,4 +225,9 @@ class Trader:
         return self._resized(held, min(share * self.stake.full, max(held, most)), DRIFT)
 
     def _resized(self, held: float, wanted: float, drift: float) -> float:
-        return held if held / drift < wanted < held * drift else whole_steps(wanted, self.instrument.lot_step)
+        """A change is an order of its own, and must be large enough for one. A rest that is too small is closed too."""
+        instrument = self.instrument
+        lots = whole_steps(wanted, instrument.lot_step)
+        if held / drift < wanted < held * drift or (lots and abs(lots - held) < instrument.min_lots(self.close)):
+            return held
+        return lots if lots > held else orderable(lots, instrument, self.close, self.order.stop_loss)

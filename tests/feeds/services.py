@@ -167,15 +167,22 @@ def _singles(values):
     return [None if value != value else value for value in values.to_numpy(np.float32).tolist()]
 
 
-def _market(base, quote, tick, step, **more):
-    filters = [{"filterType": "PRICE_FILTER", "tickSize": tick}, {"filterType": "LOT_SIZE", "stepSize": step}]
+def _market(base, quote, tick, step, cost="0", **more):
+    filters = [
+        {"filterType": "PRICE_FILTER", "tickSize": tick},
+        {"filterType": "LOT_SIZE", "stepSize": step, "minQty": step},
+        {"filterType": "NOTIONAL", "minNotional": cost},
+    ]
     usual = {"symbol": base + quote, "status": "TRADING", "baseAsset": base, "quoteAsset": quote, "filters": filters}
     return usual | more
 
 
 PERPETUAL = {"contractType": "PERPETUAL", "deliveryDate": 4133404800000}
 MARKETS = {  # Binance's, by the first part of their path
-    "api": [_market("BTC", "USDT", "0.01000000", "0.00001000"), _market("ETH", "BTC", "0.00001000", "0.00010000")],
-    "fapi": [_market("BTC", "USDT", "0.10", "0.001", marginAsset="USDT", **PERPETUAL)],
+    "api": [
+        _market("BTC", "USDT", "0.01000000", "0.00001000", "5.0"),
+        _market("ETH", "BTC", "0.00001000", "0.00010000"),
+    ],
+    "fapi": [_market("BTC", "USDT", "0.10", "0.001", "100", marginAsset="USDT", **PERPETUAL)],
     "dapi": [_market("BTC", "USD", "0.1", "1", symbol="BTCUSD_PERP", marginAsset="BTC", contractSize=100, **PERPETUAL)],
 }

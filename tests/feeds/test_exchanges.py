@@ -77,6 +77,16 @@ def test_the_exchange_states_the_steps_and_the_fee_and_options_beat_them(bitcoin
     assert (terms.of("BTC/USDT").costs.fee, terms.instrument("BTC/USDT").lot_step) == (0, 0.1)
 
 
+def test_no_order_is_below_the_exchanges_minimum(bitcoin, read, device):
+    swap = read("binance:BTC/USDT:USDT", lot_step=1e-5).terms.instrument("BTC/USDT:USDT")
+    assert (swap.min_units, swap.min_value) == (0.001, 100)
+    small, enough = (aceformer.risk("binance:BTC/USDT", stop="-10%", cash=cash).iloc[0] for cash in (40, 80))
+    assert (small["lots"], small["sized_by"], small["at_risk_money"]) == (0, "min_order", 0)
+    assert 5 < enough["lots"] * enough["stop_loss"] < 8
+    trades = aceformer.test("binance:BTC/USDT", signal=lambda _: 1, cash=20).trades
+    assert trades.empty and len(aceformer.test("binance:BTC/USDT", signal=lambda _: 1, cash=200).trades)
+
+
 def test_a_pair_in_bitcoin_is_sized_on_a_dollar_account(services, device):
     services.candles["ETHBTC", "1d"] = walk(DAYS, 0.035, digits=5)
     utc = {"zone": "UTC", "hours": ("00:00", "23:59")}

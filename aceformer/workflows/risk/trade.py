@@ -9,7 +9,7 @@ from aceformer.market.instrument import Instrument, on_grid
 from aceformer.trading.backtest import trader_of
 from aceformer.trading.costs import CostModel
 from aceformer.trading.market import Listing
-from aceformer.trading.sizing import lot_limits, whole_steps
+from aceformer.trading.sizing import lot_limits, orderable, whole_steps
 from aceformer.trading.stops import is_far
 from aceformer.trading.strategy import Outlook
 from aceformer.trading.terms import Terms
@@ -111,6 +111,8 @@ def _trade(market: Quote, trade: OwnTrade, direction: int, cash: float, tied: fl
     if stop:
         loss = trader.size(direction, abs(quote.price(-direction) - stop), outlook, cash).loss
         lots, sized_by = _lots(quote, direction, distance, loss, cash, tied)
+        if lots and not orderable(lots, quote.instrument, entry, stop):
+            lots, sized_by = 0.0, "min_order"
         if target:
             gain = direction * (target - quote.price(-direction)) - outlook.cost(direction)
             reward_risk = gain * quote.lot_money / loss
