@@ -5,14 +5,16 @@
     python -m benchmarks.commands risk us_stocks_D1.parquet                         # all its symbols, against one
     python -m benchmarks.commands trade GBPUSD_H1.csv                               # what a trade's odds add to `risk`
     python -m benchmarks.commands book us_stocks_D1.parquet                         # 50 positions, against their table
+    python -m benchmarks.commands against OLD GBPUSD_H1.csv us_stocks_D1.parquet    # against the source tree in OLD
 
 ACEFORMER_DEVICE chooses the device. Further options go to the command, and
 `pretrain` starts from those of the pretrained model. `trade` and `book` run in this process, so that no start-up hides
-the differences, and take no options.
+the differences. They and `against` take no options.
 """
 
 import argparse
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -34,7 +36,8 @@ PRETRAINING = (
     "--from-scratch --holdout 0 --horizon 24 --validation 0.2 --epochs 12 --batch-size 1024 --learning-rate 0.005 "
     "--weight-decay 0.1 --dropout 0 --augment 0.25"
 )
-SAMPLE = Path(__file__).parents[1] / "data" / "GBPUSD_H1.csv"
+ROOT = Path(__file__).parents[1]
+SAMPLE = ROOT / "data" / "GBPUSD_H1.csv"
 BARE_SECONDS = 1
 LONG_ROUNDS = 3
 BOOK = 50  # symbols
@@ -79,6 +82,27 @@ def risk(arguments: list[str], folder: Path) -> None:
     rounds = [[_seconds("risk", file, "--pretrained", *arguments[1:]) for file in files] for _ in range(1 + ROUNDS)]
     one, every = map(median, zip(*rounds[1:], strict=True))
     print(f"{len(lengths):,} symbols take {every:.2f} s, and {symbol} alone {one:.2f} s: {every / one:.1f} times")
+
+
+def against(arguments: list[str], folder: Path) -> None:
+    """`test` and `risk` on one file and `risk` on a long table, by turns with another version's source tree."""
+    if len(arguments) != 3 or not Path(arguments[0], "aceformer").is_dir():
+        raise SystemExit("Give the other version's source tree, a file of one symbol and a file of many.")
+    other, one, many = (Path(each).resolve() for each in arguments)
+
+    def seconds(tree: Path, *command: str) -> float:
+        own = {"PYTHONPATH": str(tree), "PYTHONDONTWRITEBYTECODE": ""}  # an installed package is compiled too
+        return _seconds(*command, "--pretrained", cwd=folder, env=os.environ | own)
+
+    for command, file, count in (("test", one, ROUNDS), ("risk", one, ROUNDS), ("risk", many, LONG_ROUNDS)):
+        rounds = [[seconds(tree, command, str(file)) for tree in (other, ROOT.resolve())] for _ in range(1 + count)]
+        theirs, ours = map(median, zip(*rounds[1:], strict=True))
+        ratios = [own / its for its, own in rounds[1:]]
+        print(
+            f"{command} {file.name}: {ours:.2f} s against {theirs:.2f} s, {ours - theirs:+.2f} s or "
+            f"{ours / theirs:.2f} times ({min(ratios):.2f} to {max(ratios):.2f} by round)",
+            flush=True,
+        )
 
 
 def trade(arguments: list[str], folder: Path) -> None:
@@ -223,14 +247,15 @@ def _watched(folder: Path, *arguments: str) -> dict[str, Any]:
     return found | {"seconds": found["end"] - start}
 
 
-def _seconds(*arguments: str) -> float:
+def _seconds(*arguments: str, **where: Any) -> float:
     start = perf_counter()
-    _run("aceformer", *arguments)
+    _run("aceformer", *arguments, **where)
     return perf_counter() - start
 
 
-def _run(module: str, *arguments: str) -> None:
-    done = subprocess.run([sys.executable, "-m", module, *arguments], capture_output=True, text=True, check=False)
+def _run(module: str, *arguments: str, **where: Any) -> None:
+    command = [sys.executable, "-m", module, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **where)
     if done.returncode:
         raise SystemExit(done.stderr)
 
@@ -243,7 +268,7 @@ def _print_details(found: dict[str, Any]) -> None:
 
 if __name__ == "__main__":
     cases = {"walk-forward": walk_forward, "pretrain": pretrain, "risk": risk, "watch": watch}
-    cases |= {"trade": trade, "book": book}
+    cases |= {"trade": trade, "book": book, "against": against}
     warnings.simplefilter("ignore", UserWarning)
     parser = argparse.ArgumentParser("python -m benchmarks.commands", formatter_class=argparse.RawTextHelpFormatter)
     parser.description = __doc__

@@ -4,7 +4,6 @@ A baseline is a centre and a scale for each bar and step. Its quantiles are thos
 residuals in units of that scale, so fat tails and skew count in its favour, as they do for the model.
 """
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -13,6 +12,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from aceformer.config.model import Architecture, Settings
+from aceformer.evaluation.garch import Garch, fit_garch
 from aceformer.features.windows import units
 from aceformer.market.bars import Bars
 from aceformer.model import head
@@ -26,7 +26,7 @@ Baseline = Callable[[Bars, int, np.ndarray, int], Forecasts]
 FEWEST_BARS = 150  # beyond one horizon; with less, nothing is fitted
 RIDGE_LAGS = 25
 GARCH_BARS = 50_000  # the likelihood covers at most the newest so many training bars
-TYPICAL_GARCH = (0.02, 0.03, 0.06, 0.92)  # ω, α, γ and β at a variance of 1, for a sample that cannot be fitted
+TYPICAL_GARCH = Garch(0.02, 0.03, 0.09, 0.92)  # at a variance of 1, for a sample that cannot be fitted
 LEAST_REACTION = 0.005  # α + γ/2: a fit with less follows no market, and only decays from where it began
 HAR_SPANS = (1, 5, 22, 66)  # bars: a day, a week, a month and a quarter of daily ones
 HAR_RIDGE = 1.0  # draws the slopes towards equal ones that sum to 1, which steadies a short file
@@ -204,25 +204,12 @@ def _spread_over(variance: np.ndarray, horizon: int) -> np.ndarray:
 
 def _gjr_variances(returns: np.ndarray, trained_bars: int, horizon: int) -> np.ndarray:
     """[bars, horizon]: the variance of each single return ahead, as expected at each close."""
-    from arch.univariate import GARCH, ZeroMean
-    from scipy.signal import lfilter
-
     variance = max(np.mean(returns[1:trained_bars] ** 2), SMALLEST_VARIANCE)
-    scaled = returns / np.sqrt(variance)  # the optimiser works best near a variance of 1
+    scaled = returns / np.sqrt(variance)
     sample = scaled[1:trained_bars][-GARCH_BARS:]
-    omega, alpha, gamma, beta = TYPICAL_GARCH
-    if sample.any():
-        with one_blas_thread(), warnings.catch_warnings(action="ignore"):
-            fitted = ZeroMean(sample, volatility=GARCH(1, 1, 1), rescale=False).fit(disp="off", show_warning=False)
-        reaction = fitted.params["alpha[1]"] + fitted.params["gamma[1]"] / 2
-        if fitted.convergence_flag == 0 and reaction >= LEAST_REACTION:
-            omega, alpha, gamma, beta = fitted.params
-
-    news = omega + np.maximum(alpha + gamma * (scaled < 0), 0) * scaled**2
-    steps = [lfilter([1.0], [1.0, -beta], news, zi=[beta])[0]]
-    for _ in range(horizon - 1):
-        steps.append(omega + (alpha + gamma / 2 + beta) * steps[-1])
-    return np.stack(steps, axis=1) * variance
+    fitted = fit_garch(sample) if sample.any() else None
+    model = fitted if fitted and fitted.reaction >= LEAST_REACTION else TYPICAL_GARCH
+    return model.variances(scaled, horizon) * variance
 
 
 def _forecasts(

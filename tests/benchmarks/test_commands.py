@@ -44,3 +44,13 @@ def test_a_trade_and_books_of_growing_size_are_timed(files, tmp_path, capsys):
     commands.book([files[1]], tmp_path)
     timed = re.findall(r"(.+): [\d.]+ s, with [\d.]+ s of CPU", capsys.readouterr().out)
     assert timed == ["predict", "risk", "a trade", "table of 2", "book of 1", "book of 2", "book of 20"]
+
+
+def test_another_versions_own_code_is_what_this_one_is_timed_against(files, tmp_path, capsys):
+    (other := tmp_path / "other" / "aceformer").mkdir(parents=True)
+    (other / "__init__.py").touch()
+    (other / "__main__.py").write_text("import sys; print(sys.argv[1], file=open('calls', 'a'))")
+    commands.against([str(other.parent), *files], tmp_path)
+    timed = re.findall(r"(.+): [\d.]+ s against [\d.]+ s", capsys.readouterr().out)
+    assert timed == ["test one.csv", "risk one.csv", "risk table.parquet"]
+    assert (tmp_path / "calls").read_text().split() == 2 * ["test"] + 4 * ["risk"]

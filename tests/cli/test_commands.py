@@ -194,7 +194,8 @@ def test_ctrl_c_exits_with_130(command, monkeypatch):
     ("line", "heavy"),
     [
         ("--help", {"numpy", "pandas", "pyopencl", "rich"}),
-        ("predict bars.csv --context index.csv", {"scipy", "arch", "plotly", "jinja2", "PyEMD"}),
+        ("predict bars.csv --context index.csv", {"scipy", "plotly", "jinja2", "PyEMD"}),
+        pytest.param("test bars.csv --context index.csv --out quick", {"scipy.stats", "arch"}, marks=pytest.mark.slow),
     ],
 )
 def test_quick_commands_import_nothing_slow(folder, line, heavy):

@@ -9,15 +9,18 @@ from scipy.signal import lfilter
 from threadpoolctl import threadpool_limits
 
 from aceformer.evaluation.baselines import all_baselines, atr, drift, ewma, garch, har, ridge, seasonal
+from aceformer.evaluation.garch import fit_garch
 from aceformer.evaluation.scores import log_returns, score
 from aceformer.market.bars import Bars
-from aceformer.market.read.bars import bars_from_frame
+from aceformer.market.read.bars import bars_from_frame, read_bars
 from aceformer.model import profile
 from aceformer.model.seasonal import fitting_origins
 from aceformer.report.figures import LABELS
 from tests.model.series import assert_uncrossed
 from tests.model.test_format1 import FILES, PRICES, read
 from tests.trading.markets import autoregressive, bars_of, random_walk
+
+SAMPLE = Path(__file__).parents[2] / "data" / "GBPUSD_H1.csv"
 
 
 def clustered(count, daily_cycle=0.0):
@@ -65,6 +68,15 @@ def test_garch_variance_is_that_of_arch():
     quantiles = log_returns(garch(bars, 1000, np.arange(1000, 1500), 5))[2]
     ours = quantiles[..., -1] - quantiles[..., 0]
     np.testing.assert_allclose(ours / ours[0], theirs / theirs[0], rtol=0.01)
+
+
+@pytest.mark.parametrize("bars", [slice(160), slice(600), slice(3000, 3300), slice(-2000, None)])
+def test_garch_fits_real_returns_at_least_as_well_as_arch(bars):
+    returns = np.diff(np.log(read_bars(SAMPLE).table["close"].to_numpy()))[bars]
+    returns /= np.sqrt(np.mean(returns**2))
+    theirs, (omega, rise, fall, beta) = ZeroMean(returns, volatility=GARCH(1, 1, 1)), fit_garch(returns)
+    assert min(omega, rise, fall, beta) >= 0 and (rise + fall) / 2 + beta <= 1 + 1e-9
+    assert theirs.fix([omega, rise, fall - rise, beta]).loglikelihood > theirs.fit(disp="off").loglikelihood - 1e-4
 
 
 @pytest.mark.parametrize("seed", [8, 11])
