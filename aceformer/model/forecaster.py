@@ -136,4 +136,5 @@ class Forecaster:
     def _past(self) -> Past:
         seasonal = partial(self.sampler.seasonal_returns, self.features)
         gap_shares = partial(self.sampler.gap_shares, self.features)
-        return Past(self.count, self._prices, self.features.suspended, seasonal, self.uncorrected, gap_shares)
+        bars = self.count, self._prices, self.features.suspended
+        return Past(*bars, seasonal, self.uncorrected, gap_shares, self.bars.timeframe.value)

@@ -2,6 +2,7 @@
 
 Every `STRIDE` bars, the outcomes of the last `MEMORY` show where each 5% level should have been, and the levels move
 there as far as the difference is beyond chance. The tails are the closes' upper and lower, the highs' and the lows'.
+On fine bars the medians of the highs and lows are moved too.
 
 To run the network on all those bars would make one forecast cost 500. So the outcomes are measured against the
 seasonal model, and so is the network at each `STRIDE`th bar: the correction is the ratio of the two. Strides begin at
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aceformer.market.timeframe import HOUR
 from aceformer.model import head
 from aceformer.model.seasonal import WARM_UP
 
@@ -32,9 +34,15 @@ BLUR = 1.5  # a scale whose log errs with variance v puts the 5% quantile of the
 CAUTION = np.array([4.0, 4.0, 1.0, 1.0])
 SHARED = 0.7  # of the closes' correction, between their two tails: a lopsided past is mostly a drift that will not last
 GRADES = np.array([0.0, 0.3, 0.8, 1.0, 1.0])[:, None]  # of the correction, at each level from the median outwards
+# A shorter bar may hold few trades, and its wicks are then shorter than any that the network learnt from. On longer
+# bars, to move the medians would only follow chance. The rest are in the distance of the next bar's 5% level.
+FINE = HOUR
+MEDIAN_NOISE, LEAST_MEDIAN_SCATTER, LARGEST_SHIFT = 0.05, 0.02**2, 0.1  # as NOISE, LEAST_SCATTER and FACTORS
 
 LINKS = 1 + head.LINKS  # [levels, tails]: places in `Forecasts.prices`
-MEDIAN, EDGES = LINKS[0, 0], LINKS[head.OUTWARDS.index(1 - ODDS)]
+EDGE = head.OUTWARDS.index(1 - ODDS)
+MEDIAN, EDGES = LINKS[0, 0], LINKS[EDGE]
+DISTANCES = slice(1, 5)  # in an `_outline`
 SIDES = np.array([side for _, side in head.CHAINS])
 LEANS = head.LEAN[EDGES - 1]
 SMALLEST = 1e-12  # a distance, where prices have never moved
@@ -52,6 +60,7 @@ class Past(NamedTuple):
     seasonal: Returns
     network: Returns  # uncorrected
     gap_shares: Callable[[np.ndarray], np.ndarray]  # from origins, as in `Sampling`
+    timeframe: int = FINE  # nanoseconds
 
 
 class Tails:
@@ -60,7 +69,7 @@ class Tails:
     def __init__(self, window: int) -> None:
         self._earliest = max(window - 1, WARM_UP)  # the first origin that counts
         self._samples: dict[int, np.ndarray] = {}  # `_outline` of the network's forecast, at each recent stride's start
-        self._latest: dict[int, np.ndarray] = {}  # the last stride's corrections, by its start
+        self._latest: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # the last stride's `_corrections`, by its start
 
     def lacking(self, origin: int) -> np.ndarray:
         """The earlier origins whose forecasts it would ask for, to correct this one's."""
@@ -80,10 +89,11 @@ class Tails:
             self.sample(origins[sampled], returns[sampled])
             own, places = np.unique(starts[rows], return_inverse=True)
             if own[-1] > self._earliest:
-                corrections = self._corrections(own, returns.shape[1], past)[places]
+                corrections, shifts = (each[places] for each in self._corrections(own, returns.shape[1], past))
+                shares = past.gap_shares(origins[rows])
                 # Nearly all the outcomes are of ordinary bars, whose calm says nothing of a gap.
-                corrections -= np.minimum(corrections, 0) * past.gap_shares(origins[rows])[..., None]
-                returns[rows] = _stretched(returns[rows], corrections)
+                corrections -= np.minimum(corrections, 0) * shares[..., None]
+                returns[rows] = _stretched(returns[rows], corrections, shifts * np.sqrt(1 - shares[:, 0]))
         return returns
 
     def save(self) -> Saved:
@@ -91,16 +101,19 @@ class Tails:
         return {str(origin): sample.tolist() for origin, sample in sorted(self._samples.items())}
 
     def load(self, saved: Saved) -> None:
-        self._samples = {int(origin): np.array(sample) for origin, sample in saved.items()}
+        """A sample that lacks part of the `_outline` is made again."""
+        self._samples = {int(origin): np.array(own) for origin, own in saved.items() if len(own[0]) > DISTANCES.stop}
 
-    def _corrections(self, starts: np.ndarray, horizon: int, past: Past) -> np.ndarray:
-        """[starts, horizon, tails]: the log of the factor on each tail, in the strides with these ascending starts."""
+    def _corrections(self, starts: np.ndarray, horizon: int, past: Past) -> tuple[np.ndarray, np.ndarray]:
+        """In the strides with these ascending starts: the log of the factor on each tail [starts, horizon, tails], and
+        the `_shift` [starts].
+        """
         last = int(starts[-1])
         if len(starts) == 1 and last in self._latest:
-            return self._latest[last][None]
+            return self._latest[last]
         origins = np.arange(max(starts[0] - MEMORY + 1, self._earliest), last + 1)
         seasonal = _outline(past.seasonal(origins))
-        reached = SIDES * (_outcomes(past, origins, horizon) - LEANS * seasonal[..., :1]) / seasonal[..., 1:]
+        reached = SIDES * (_outcomes(past, origins, horizon) - LEANS * seasonal[..., :1]) / seasonal[..., DISTANCES]
         # A suspension is no sign of calm, and the jump that ends it none of a storm.
         reached[np.logical_or.accumulate(past.suspended[_rows(past, origins, horizon)])[1:].T] = np.inf
 
@@ -111,24 +124,33 @@ class Tails:
             np.array([self._samples[origin] for origin in sampled.tolist()]),
             seasonal[sampled - origins[0]],
         )
-        widths = np.log(network[..., 1:] / usual[..., 1:])
+        widths = np.log(network[..., DISTANCES] / usual[..., DISTANCES])
+        medians = network[:, 0, -1] / usual[:, 0, 3:5].mean(axis=1)
         directions = (network[..., :1] - usual[..., :1]) / network[..., 1:3].mean(axis=2, keepdims=True)
 
-        corrections = np.zeros((len(starts), horizon, len(SIDES)))
-        for own, start in zip(corrections, starts.tolist(), strict=True):
+        corrections, shifts = np.zeros((len(starts), horizon, len(SIDES))), np.zeros(len(starts))
+        has_extremes = past.prices.shape[1] > 1
+        for place, start in enumerate(starts.tolist()):
             known, seen = (slice(*np.searchsorted(x, [start - MEMORY + 1, start + 1])) for x in (origins, sampled))
             if known.stop - known.start > FEWEST_OUTCOMES:
-                own[:] = _estimate(reached[known], widths[seen], directions[seen], past.prices.shape[1] > 1)
+                corrections[place] = _estimate(reached[known], widths[seen], directions[seen], has_extremes)
+                if has_extremes and past.timeframe < FINE:
+                    shifts[place] = _shift(reached[known][:-1, 0, 2:], medians[seen])
         self._samples = {origin: sample for origin, sample in self._samples.items() if origin > last - MEMORY}
-        self._latest = {last: corrections[-1]}
-        return corrections
+        self._latest = {last: (corrections[-1:], shifts[-1:])}
+        return corrections, shifts
 
 
-def _stretched(returns: np.ndarray, corrections: np.ndarray) -> np.ndarray:
-    """The `returns` with each tail stretched by its `corrections` [origins, horizon, tails], in place and uncrossed."""
+def _stretched(returns: np.ndarray, corrections: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """The `returns` with each tail stretched by its `corrections` [origins, horizon, tails], in place and uncrossed.
+
+    The `shifts` [origins] are a matter of the wicks, and so move the inner highs and lows equally far at every step.
+    """
     levels = returns[..., LINKS]
+    shifts = shifts * (levels[:, 0, EDGE, 2] - levels[:, 0, EDGE, 3]) / 2
     levels += (levels - LEANS * returns[..., MEDIAN, None, None]) * np.expm1(GRADES * corrections[:, :, None])
     levels *= SIDES
+    levels[..., 2:] += (1 - GRADES) * shifts[:, None, None, None]
     for link in range(1, len(LINKS)):
         levels[:, :, link] = np.maximum(levels[:, :, link], levels[:, :, link - 1])
     returns[..., LINKS] = levels * SIDES
@@ -161,10 +183,27 @@ def _estimate(reached: np.ndarray, widths: np.ndarray, directions: np.ndarray, h
     return (counts >= FEWEST_OUTCOMES) * changes**3 / (changes**2 + CAUTION * chance + foresight**2)
 
 
+def _shift(reached: np.ndarray, medians: np.ndarray) -> float:
+    """How much further out the median highs and lows should lie.
+
+    The next bar's highs and lows `reached` [origins, 2], and the network's `medians` [samples], are in the seasonal
+    model's distances.
+    """
+    ordered = np.sort(reached[np.isfinite(reached[:, 0])], axis=0)
+    if len(ordered) < FEWEST_OUTCOMES:
+        return 0.0
+    change = np.clip(ordered[len(ordered) // 2].mean() - np.median(medians), -LARGEST_SHIFT, LARGEST_SHIFT)
+    chance = MEDIAN_NOISE / len(ordered) + (medians.var() + LEAST_MEDIAN_SCATTER) / len(medians)
+    return change**3 / (change**2 + chance)
+
+
 def _outline(returns: np.ndarray) -> np.ndarray:
-    """[origins, horizon, 1 + tails]: the closes' median, and the distance of each tail's 5% level from its centre."""
-    medians = returns[..., MEDIAN, None]
-    return np.concatenate([medians, np.maximum(SIDES * (returns[..., EDGES] - LEANS * medians), SMALLEST)], axis=2)
+    """[origins, horizon, 1 + tails + 1]: the closes' median, the distance of each tail's 5% level from its centre, and
+    the mean one of the highs' and lows' medians.
+    """
+    medians, reach = returns[..., MEDIAN, None], (returns[..., LINKS[0, 2], None] - returns[..., LINKS[0, 3], None]) / 2
+    distances = np.maximum(SIDES * (returns[..., EDGES] - LEANS * medians), SMALLEST)
+    return np.concatenate([medians, distances, reach], axis=2)
 
 
 def _rows(past: Past, origins: np.ndarray, horizon: int) -> np.ndarray:

@@ -12,6 +12,7 @@ import aceformer
 from aceformer.config.model import Learning
 from aceformer.features.scaler import arrays
 from aceformer.market.read.bars import bars_from_frame
+from aceformer.market.timeframe import HOUR
 from aceformer.model import head
 from aceformer.model.forecaster import Forecaster
 from aceformer.model.forecasts import QUANTILES, Forecasts
@@ -36,7 +37,7 @@ def normal(width=1.0, horizon=1, centres=None):
     return lambda origins: sizes + (0 * origins if centres is None else centres[origins])[:, None, None]
 
 
-def corrected(moves, network, wicks=None, suspended=None):
+def corrected(moves, network, wicks=None, suspended=None, timeframe=HOUR):
     """The forecasts from every bar but the last, before and after. `wicks` reach down from the closes."""
     close = np.exp(moves.cumsum())
     table = close[:, None] if wicks is None else np.column_stack([close, close, close * np.exp(-wicks)])
@@ -46,7 +47,7 @@ def corrected(moves, network, wicks=None, suspended=None):
     past = Past(
         len(moves), table, suspended, normal(horizon=before.shape[1]), network, lambda own: 0 * before[own, :, 0]
     )
-    return before, Tails(window=8).correct(before.copy(), origins, past)
+    return before, Tails(window=8).correct(before.copy(), origins, past._replace(timeframe=timeframe))
 
 
 def passed(outcomes, forecasts, column):
@@ -79,6 +80,18 @@ def test_each_tail_has_a_correction_of_its_own():
     assert passed(moves - wicks, after, "low_q05") == pytest.approx(0.05, abs=0.012)
     for column in ("q05", "q95", "high_q95"):
         assert np.median(after[..., COLUMN[column]] / before[..., COLUMN[column]]) == pytest.approx(1, abs=0.02)
+
+
+def test_on_fine_bars_the_median_highs_and_lows_come_back_to_their_odds():
+    def wicked(origins):  # it expects wicks, and the bars have none
+        return normal()(origins) + 0.15 * MOVE * np.append(0, np.array([0, 1, -1])[head.OUTCOME])
+
+    moves = MOVE * noise(6000, 8)
+    hourly, fine = (corrected(moves, wicked, 0 * moves, timeframe=own)[1] for own in (HOUR, HOUR // 12))
+    hourly_odds, fine_odds = (passed(moves, own, "high_q50") - passed(moves, own, "low_q50") for own in (hourly, fine))
+    assert hourly_odds > 0.1 and fine_odds < 0.03  # the share of the bars that reach neither, which should be none
+    kept = [COLUMN[name] for name in ("q25", "q50", "low_q05", "high_q95", "low_q01")]
+    assert (fine[..., kept] == hourly[..., kept]).all()
 
 
 @pytest.mark.parametrize("memory", [0.6, 0.95])
