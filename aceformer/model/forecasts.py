@@ -103,12 +103,15 @@ class Forecasts:
             return np.log(self.quantiles[..., -1] / self.quantiles[..., 0]) / BAND_WIDTH
         return deviations(np.log(np.concatenate([self.quantiles, self.outer[..., :2]], axis=2)))
 
-    def with_wicks(self) -> "Forecasts":
-        """For bars of closes alone: the highs and lows of the price itself, which also moves between the closes."""
+    def with_wicks(self, gap_share: float = 0.0) -> "Forecasts":
+        """For bars of closes alone: the highs and lows of the price itself, which also moves between the closes.
+
+        A gap has no wick, and `gap_share` is its share of the first bar's variance.
+        """
         assert self.outer is not None
         deviation = np.log(self.quantiles[:, :1, -1:] / self.quantiles[:, :1, :1]) / BAND_WIDTH  # [T, 1, 1], of a bar
         way = np.array([{"close": 0, "high": 1, "low": -1}[quantile.outcome] for quantile in OUTER])
-        return replace(self, outer=self.outer * np.exp(way * BETWEEN_CLOSES * deviation))
+        return replace(self, outer=self.outer * np.exp(way * BETWEEN_CLOSES * deviation * (1 - gap_share) ** 0.5))
 
     def to_frame(self) -> pd.DataFrame:
         """The long form, a row for each time and step, as in forecasts.csv."""

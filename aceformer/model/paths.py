@@ -20,6 +20,7 @@ from aceformer.market.timeframe import DAY, MONTH, length_name
 from aceformer.model.forecaster import Forecaster
 from aceformer.model.forecasts import QUANTILES, TAIL_SHAPE, Forecasts, deviations
 from aceformer.model.head import CHAINS, OUTWARDS
+from aceformer.model.opens import made_up_opens, unseen_gap_shares
 from aceformer.model.sampler import Sampler
 from aceformer.model.seasonal import WARM_UP
 
@@ -88,8 +89,11 @@ class PastBars:
         if bars.timeframe.value < DAY:
             before = np.where(times[origins + 1] - times[origins] > bars.timeframe.value, opened, before)
         opened, close = np.log(np.array([opened, close]) / before) / sizes
+        if "open" not in columns:
+            opened = made_up_opens(bars, close)
         if {"high", "low"} <= set(columns):
             high, low = (np.log(columns[name][origins + 1] / before) / sizes for name in ("high", "low"))
+            opened = opened if "open" in columns else np.fmax(np.fmin(opened, high), low)
         else:  # those of a Brownian bridge
             reach = np.sqrt((close - opened) ** 2 + 2 * np.random.default_rng(0).exponential(size=(2, len(close))))
             high, low = (opened + close + reach * WAYS) / 2
@@ -119,11 +123,14 @@ class PathInputs:
     def of(cls, forecaster: Forecaster, forecasts: Forecasts, past: PastBars | None = None) -> "PathInputs":
         """From the forecast at the last bar. Without the `past`, the features must reach over `MEMORY` bars."""
         bars = forecaster.bars
-        if not {"high", "low"} <= set(bars.table):
-            forecasts = forecasts.with_wicks()
         past, start = past or PastBars.of(forecaster, len(bars) - MEMORY), float(forecasts.close[-1])
         times = np.append(bars.table.index[-1].value, next_times(bars, forecasts.horizon))
-        shares = gap_shares(forecaster, np.array([len(bars) - 1]), past)[0]
+        if "open" in bars.table or bars.timeframe.value >= DAY:
+            shares = gap_shares(forecaster, np.array([len(bars) - 1]), past)[0]
+        else:
+            shares = unseen_gap_shares(times, bars.timeframe.value, forecasts.volatility[-1] ** 2)
+        if not {"high", "low"} <= set(bars.table):
+            forecasts = forecasts.with_wicks(shares[0])
         return cls(past, bars.timeframe.value, start, times, np.log(forecasts.prices[-1, :, 1:] / start), shares)
 
 

@@ -21,6 +21,7 @@ from aceformer.model.paths import PastBars, simulate
 from aceformer.trading.stops import level
 from aceformer.workflows.models import Models
 from aceformer.workflows.predict import predict
+from tests.model import test_sessions as sessions
 from tests.model.series import scrambled_after
 
 HOURS = 24 * 60 + 12  # the last bar opens at 11:00 on a Sunday
@@ -101,6 +102,38 @@ def test_a_stop_is_jumped_over_the_night_and_not_by_day(made):
         gaps = np.log(paths.open / np.column_stack([np.full(len(paths), paths.start), paths.close[:, :-1]]))
         assert gaps[:, step].std() > 0.8 * moves(paths)[:, step].std()
         assert np.delete(gaps, step, axis=1).std() < 0.1 * gaps[:, step].std()
+
+
+def stopped(frame, device, name="A"):
+    """The odds of stops at the closes' usual move in 5 bars, and by what share of that they are jumped on average."""
+    bars = replace(bars_from_frame(frame), name=name)
+    paths = predict({name: bars}, Models(pretrained()), device, simulating=True).paths(name)
+    away = paths.start * np.log(frame["close"]).diff(5).std()
+    ends = {way: trade_odds(paths, way, paths.start - way * away, None) for way in (1, -1)}
+    return np.mean([(own.stop_first, way * (paths.start - own.stop_fill) / away - 1) for way, own in ends.items()], 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("columns", [["close"], ["high", "low", "close"]], ids=["closes", "no opens"])
+@pytest.mark.parametrize("moment", ["daily", "before the night", "in the afternoon"])
+def test_a_file_without_opens_loses_as_much_to_gaps_as_with_them(device, moment, columns):
+    random, days = np.random.default_rng(0), pd.bdate_range("2020", periods=1500)
+    frame = {
+        "daily": sessions.candles(0.01 * sessions.ticks(1500, random), days, 0.005 * random.standard_t(4, 1500)),
+        "before the night": sessions.share(sessions.TIMES[:2400]),
+        "in the afternoon": sessions.share(sessions.TIMES[:2398]),
+    }[moment]
+    (odds, jump), (own_odds, own_jump) = stopped(frame, device), stopped(frame[columns], device)
+    assert jump > 0.02 and 0.65 < own_jump / jump < 1.5
+    # Without opens the forecast gives the night some of a bar's wicks, so its stops seem nearer.
+    assert -0.03 < own_odds - odds < (0.15 if moment == "in the afternoon" else 0.08)
+
+
+@pytest.mark.slow
+def test_closes_of_a_market_that_trades_all_night_hardly_jump(device):
+    steps = 0.01 * sessions.ticks(600, np.random.default_rng(0))
+    for name, dates in (("EURUSD", pd.bdate_range), ("data", pd.date_range)):
+        assert 0 < stopped(sessions.candles(steps, dates("2020", periods=600))[["close"]], device, name)[1] < 0.01
 
 
 def test_symbols_move_together_in_the_hours_that_they_share(made):

@@ -138,7 +138,10 @@ def _symbol_risk(
 
 def _with_wicks(prediction: Prediction) -> Forecasts:
     """A real stop is hit between closes too, also where the file shows none of those prices."""
-    return prediction.forecasts if {"high", "low"} <= set(prediction.bars.table) else prediction.forecasts.with_wicks()
+    if {"high", "low"} <= set(prediction.bars.table):
+        return prediction.forecasts
+    assert prediction.path_inputs
+    return prediction.forecasts.with_wicks(prediction.path_inputs.gap_shares[0])
 
 
 def _notices(own: SymbolRisk, outlook: Outlook) -> Iterator[Notice]:
