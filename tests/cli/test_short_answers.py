@@ -155,6 +155,21 @@ def test_routine_remarks_give_way_only_where_the_warnings_crowd():
     assert (short.count("Warning:"), full.count("Warning:")) == (1, 4) and "unadjusted split" in short
 
 
+def test_many_warnings_are_cut_to_what_is_wrong_and_none_is_lost(capsys):
+    notices = [
+        Notice(Code.SPREAD_FROM_FILE),
+        Notice(Code.LAST_BAR_UNFINISHED, time="2020-01-02", reason="open"),
+        Notice(Code.RECKLESS_SHARE, option="--risk", share=0.5),
+        Notice(Code.RISK_WITHOUT_COSTS),
+        *CLEANED,
+    ]
+    text = screenful(print_notices, notices, False, most=6)
+    assert in_order(text, "costs are zero", "is 50%", "real costs are higher", "still open", "split", "3 routine")
+    assert "Give" not in text and "--verbose adds what to do" in text
+    print_notices(notices, False)
+    assert capsys.readouterr().err.count("Warning:") == 5  # a log has room
+
+
 def test_like_warnings_of_many_symbols_are_said_once_but_unlike_ones_each():
     ends = [Notice(Code.ENDS_EARLY, f"S{day}", last=f"2020-01-{day}", latest="2021-01-01") for day in range(10, 30)]
     shares = [

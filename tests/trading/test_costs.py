@@ -121,7 +121,7 @@ def test_a_metatrader_files_own_spread_is_called_a_minimum():
     bars = replace(BARS, table=BARS.table.assign(tick_volume=5.0, spread=0.01))
     for costs, warned in ((Costs(), True), (Costs(spread_points=12), False)):
         warnings = assessed(bars, guesses(bars, 100), 100, costs).summary["warnings"]
-        assert any("smallest within that bar" in warning for warning in warnings) == warned
+        assert any("each bar's smallest" in warning for warning in warnings) == warned
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The sentence for each notice: a format string or a function, which takes the notice's facts by name."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -58,6 +59,7 @@ ASIDES = {  # they ask nothing of the user and bear on no money, so a short answ
 }
 ROUTINE = {"text", "empty", "unordered", "repeated", "filler", "flat", "no_volume", "adjusted"}  # kinds of cleaning
 SUBJECTS = ("kind", "option", "text", "notice")  # facts that say what a notice is about, and not how much or when
+SENTENCE_END = re.compile(r"(?<=[^A-Z]\.) ")  # and not that of APPLE INC.
 MOST_ALIKE = 2  # sentences that differ only in their figures
 
 
@@ -77,16 +79,22 @@ def say(notice: Notice) -> str:
     return f"{notice.symbol}: {text}" if notice.symbol else text
 
 
-def say_all(notices: Iterable[Notice]) -> list[str]:
+def say_all(notices: Iterable[Notice], gist: bool = False) -> list[str]:
     """Each sentence once, after all the symbols that it is about."""
     concerned: dict[tuple[str, bool], dict[str, None]] = {}
     for notice in notices:
-        concerned.setdefault((say(notice.about(None)), bool(notice.symbol)), {})[notice.symbol or ""] = None
+        text = say(notice.about(None))
+        concerned.setdefault((SENTENCE_END.split(text)[0] if gist else text, bool(notice.symbol)), {})[
+            notice.symbol or ""
+        ] = None
     return [f"{listed(list(symbols))}: {text}" if named else text for (text, named), symbols in concerned.items()]
 
 
-def say_briefly(notices: Iterable[Notice]) -> list[str]:
-    """As `say_all`. But where many symbols have the same notice, each with its own figures, one speaks for all."""
+def say_briefly(notices: Iterable[Notice], gist: bool = False) -> list[str]:
+    """As `say_all`. But where many symbols have the same notice, each with its own figures, one speaks for all.
+
+    The `gist` of each is its first sentence, which says what is wrong, and not yet what to do.
+    """
     alike: dict[tuple[object, ...], list[Notice]] = {}
     for notice in notices:
         subject = (repr(notice.facts.get(name)) for name in SUBJECTS)
@@ -94,9 +102,9 @@ def say_briefly(notices: Iterable[Notice]) -> list[str]:
     said = []
     for group in alike.values():
         first, *others = dict.fromkeys(notice.symbol or "" for notice in group)
-        sentences = say_all(group)
+        sentences = say_all(group, gist)
         if len(sentences) > MOST_ALIKE and others:
-            sentences = say_all(notice for notice in group if notice.symbol == first)
+            sentences = say_all((notice for notice in group if notice.symbol == first), gist)
             sentences[-1] += f" Likewise {listed(others)}."
         said += sentences
     return said

@@ -19,7 +19,7 @@ CLEANED = {
     "partial": "Bars without an open, high or low, completed from their other prices",
     "contradicting": "Bars whose high or low contradicts the open or close, widened",
     "junk": "Highs far below their bar and lows far above it, left out",
-    "false_close": "Days that close at their own open, as Yahoo's currencies do, closed at the next day's open instead",
+    "false_close": "Days whose close is their open, as at Yahoo, closed at the next open",
     "no_volume": "Bars with an empty volume, taken as 0",
     "no_side": "Empty --signal cells, which keep the side of the row above (write 0 for flat)",
     "crossed": "Negative spreads, taken as 0",
@@ -36,7 +36,7 @@ UNFINISHED = {
     "short": "is built from rows that stop short of its end",
     "open": "was still open when the data were saved",
     "maybe_open": "may have been open when the data were saved (--clock would tell)",
-    "no_close": "has no next open to close at, so its price may be as old as that day's start",
+    "no_close": "has no true close yet, so its price may be a day old",
 }
 HELD_BACK = "It is held back until a later one bears it out."
 

@@ -104,8 +104,8 @@ SENTENCES: dict[Code, str | Callable[..., str]] = {
         "Trading costs are mostly zero: the file's spread is 0 on {share:.0%} of these bars, " + GIVE_COSTS
     ),
     Code.SPREAD_FROM_FILE: (
-        "The spread was taken from the file. A MetaTrader bar's is probably the smallest within that bar, so real "
-        "costs are higher. Give your broker's usual one with --spread-points."
+        "The file's spread is probably each bar's smallest, so real costs are higher. Give your broker's usual one "
+        "with --spread-points."
     ),
     Code.DEAR_ROUND_TRIP: (
         "A round trip costs {share:,.0%} of the price. Check the units: --spread and --slippage are in price units, "

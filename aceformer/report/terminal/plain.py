@@ -16,6 +16,7 @@ from aceformer.report.notices import gravest_first, is_aside, say_all, say_brief
 
 NARROWEST, WIDEST = 40, 100  # columns of running text
 WARNING_LINES = 4  # beyond these, a short answer leaves out the asides
+MOST_WARNING_LINES = 6  # and beyond these, a screen gets one paragraph of the others' first sentences
 
 
 def print_json(value: Any) -> None:
@@ -84,11 +85,21 @@ def print_notices(notices: Iterable[Notice], verbose: bool = True) -> None:
     """The warnings, which go before the result that they are about. What undoes it stands first."""
     ordered = gravest_first(notices)
     said = say_all(ordered) if verbose else say_briefly(ordered)
-    crowded = sum(len(filled(f"Warning: {text}", "  ").splitlines()) for text in said) > WARNING_LINES
-    asides = say_all(filter(is_aside, ordered)) if crowded and not verbose else []
-    print_warnings(say_briefly(notice for notice in ordered if not is_aside(notice)) if asides else said)
-    if asides:
-        note(f"Note: --verbose adds {counted(len(asides), 'routine remark')}.")
+    more = []
+    if not verbose and _lines(said) > WARNING_LINES and (asides := say_all(filter(is_aside, ordered))):
+        ordered = [notice for notice in ordered if not is_aside(notice)]
+        said, more = say_briefly(ordered), [counted(len(asides), "routine remark")]
+    if not verbose and _lines(said) > MOST_WARNING_LINES and sys.stderr.isatty():
+        gists = " ".join(say_briefly(ordered, gist=True))
+        print_warnings([f"{gists} --verbose adds {' and '.join(['what to do', *more])}."])
+        return
+    print_warnings(said)
+    if more:
+        note(f"Note: --verbose adds {more[0]}.")
+
+
+def _lines(warnings: Iterable[str]) -> int:
+    return sum(len(filled(f"Warning: {text}", "  ").splitlines()) for text in warnings)
 
 
 def print_warnings(warnings: Iterable[str]) -> None:
