@@ -7,7 +7,7 @@ from aceformer.evaluation.advice import RangeUse, could_not_trade, range_use
 from aceformer.evaluation.calibration import Reading, reading
 from aceformer.evaluation.verdict import Claim, Inconclusive, Outcome, Topic, is_level
 from aceformer.report.figures import LABELS, Figures, Table, against, counted, percent, symbols_of
-from aceformer.report.verdict import MOMENTS, trading_words
+from aceformer.report.verdict import MOMENTS, halves, trading_words
 
 QUESTIONS = {
     "trading": "Did trading pay?",
@@ -35,6 +35,12 @@ MOMENT_WORDS = {
     RangeUse.TOO_WIDE: ("too wide", Outcome.UNPROVEN),
     RangeUse.UNTESTED: ("too few to tell", Outcome.UNPROVEN),
     RangeUse.GOOD: ("about right", Outcome.BETTER),
+}
+HARMLESS = {  # a range of any other use costs money, and the verdict's own words say how
+    RangeUse.GOOD: "good for stops and sizes",
+    RangeUse.UNTESTED_AT_MOMENTS: "good for stops and sizes on ordinary bars",
+    RangeUse.TOO_WIDE: "wider than it needed to be",
+    RangeUse.UNTESTED: "too short a test to trust it for stops",
 }
 MOMENTS_NOTE = (
     "A pause is a night, a weekend or a holiday, and news is that of --events. "
@@ -70,6 +76,21 @@ class MomentOdds(NamedTuple):
     tone: Outcome
     forecasts: int
     lines: list[Odds]
+
+
+def is_of_signal(summary: Figures) -> bool:
+    """Whether the user's own signal was traded. The run is then about that, and the forecast only set its stops."""
+    return summary["settings"].get("signal") is not None
+
+
+def headline(summary: Figures) -> str:
+    """The advice. That on a signal speaks of the forecast only where its stops cannot be trusted."""
+    verdict = summary["verdict"]
+    return (
+        halves(verdict["advice"])[0]
+        if is_of_signal(summary) and verdict["range_use"] in HARMLESS
+        else verdict["advice"]
+    )
 
 
 def answers(summary: Figures) -> list[Answer]:

@@ -90,6 +90,18 @@ def test_the_terminal_has_each_symbol_and_each_kind_of_stop(result, capsys):
     assert re.search(r"ATR stops at the entries were hit [\d.]+%: .* \(chance allows", out)
 
 
+@pytest.mark.parametrize(("use", "told"), [("good", False), ("too_narrow", True)])
+def test_a_signals_page_leads_with_its_result_and_names_the_range_only_as_a_danger(use, told):
+    result = on_one_account({"A": signalled(200, 0)})
+    summary = result.summary | {"verdict": result.summary["verdict"] | {"range_use": use}}
+    page = render_report(summary, result._evidence).partition('id="advice"')[2]
+    lead, _, rest = page.partition("</p>")
+    assert "your signal" in lead and ("range" in lead) == told
+    headings = "Did trading pay", "What the account did", "each kind of stop", "Does the range beat", "range hold?"
+    places = [rest.index(heading) for heading in headings]
+    assert places == sorted(places)
+
+
 def test_the_page_has_each_symbol_and_how_they_move_together(result):
     page = render_report(result.summary, result._evidence)
     assert "Dear could not trade" in page and "these 2 act like" in page and 'id="chart-lead-2"' in page

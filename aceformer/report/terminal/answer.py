@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from aceformer.errors import listed
-from aceformer.evaluation.advice import RangeUse, Rating
+from aceformer.evaluation.advice import Rating
 from aceformer.market.instrument import named
 from aceformer.report import accounts, answers, figures, score_tables
 from aceformer.report.basis import model_line
@@ -24,12 +24,6 @@ from aceformer.report.verdict import halves
 
 MOST_ROWS = 7  # of symbols that have an account each
 COLOURS = {Rating.WORTH_A_TRIAL: "green", Rating.IN_SAMPLE: "red", Rating.HALTED: "red", Rating.LOSS: "red"}
-HARMLESS = {  # a range of any other use costs money, and the verdict's own words say how
-    RangeUse.GOOD: "good for stops and sizes",
-    RangeUse.UNTESTED_AT_MOMENTS: "good for stops and sizes on ordinary bars",
-    RangeUse.TOO_WIDE: "wider than it needed to be",
-    RangeUse.UNTESTED: "too short a test to trust it for stops",
-}
 
 Line = tuple[str, str]  # a label and its text, which is empty if there is nothing to say
 
@@ -196,11 +190,11 @@ def _forecast_lines(summary: Figures) -> Iterator[Line]:
     verdict = summary["verdict"]
     if summary["in_sample"]:
         return
-    use, signal = verdict["range_use"], summary["settings"].get("signal") is not None
-    if use not in HARMLESS:
+    use, signal = verdict["range_use"], answers.is_of_signal(summary)
+    if use not in answers.HARMLESS:
         yield "Range", halves(verdict["advice"])[1]
     elif not signal and (held := summary["calibration"]["coverage_90"]["seen"]) is not None:
-        yield "Range", f"The 90% band held {percent(held, 0)}: {HARMLESS[use]}."
+        yield "Range", f"The 90% band held {percent(held, 0)}: {answers.HARMLESS[use]}."
     if not signal:
         yield "Direction", _claim_line(summary, "direction")
     if "learning" in verdict["claims"]:
