@@ -40,6 +40,10 @@ class TerminalConsole(Console):
     def __init__(self, command: str, config: RunConfig) -> None:
         self.command, self.config, self.exit_code = command, config, 0
 
+    @property
+    def is_brief(self) -> bool:
+        return not (self.config[RunOptions].verbose or self.config[RunOptions].json)
+
     def stage(self, label: str) -> AbstractContextManager[Progress]:
         return progress_bar(label)
 

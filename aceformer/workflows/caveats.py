@@ -66,7 +66,9 @@ def missing_costs(listing: Listing, terms: Terms) -> list[Notice]:
     return [Notice(Code.SPREAD_MOSTLY_ZERO, share=free)] if free > 0.5 else []
 
 
-def unit_caveats(listing: Listing, terms: Terms, trades: bool = True) -> list[Notice]:
+def unit_caveats(
+    listing: Listing, terms: Terms, trades: bool = True, cost_model: CostModel | None = None
+) -> list[Notice]:
     """Options and spreads that may not mean what the user takes them to. Without `trades`, no costs are charged."""
     caveats = [
         Notice(Code.RECKLESS_SHARE, option=flag_of(name), share=share)
@@ -75,7 +77,7 @@ def unit_caveats(listing: Listing, terms: Terms, trades: bool = True) -> list[No
     ]
     if listing.at_par:
         caveats.append(Notice(Code.TAKEN_AT_PAR))
-    cost_model = CostModel(listing.instrument.symbol, listing.earlier, terms)
+    cost_model = cost_model or CostModel(listing.instrument.symbol, listing.earlier, terms)
     price, rate = listing.bars[-1].close, listing.rate(-1)
     cost = max(
         cost_model.round_trip(direction, price, cost_model.fixed_spread or 0.0, 1, rate) for direction in (1, -1)

@@ -42,6 +42,11 @@ class Console:
     stop: Callable[[], bool] = lambda: False  # asked by a run that goes through bars
     on_signal: Callable[["Signal"], Any] = lambda signal: None
 
+    @property
+    def is_brief(self) -> bool:
+        """Whether only a short answer is shown, so that what it leaves out need not be worked out."""
+        return False
+
     def stage(self, label: str) -> AbstractContextManager[Progress]:
         """A part of the work that may take a while."""
         return nullcontext(silent)

@@ -260,7 +260,7 @@ class Request:
             return read_for(model, read_with, options) if model else read_with(options)
 
         found = read(usual := self.reading_of(name))
-        for symbol, bars in found.items():
+        for symbol, bars in found.items() if self.config.file.symbols else ():
             if bars.name == symbol and (own := self.reading_of(symbol, name)) and _differ(own, usual):
                 [found[symbol]] = read(replace(own, symbols=(symbol,))).values()  # a long table's, read again
         return {symbol: bars.closed() for symbol, bars in found.items()}

@@ -29,9 +29,9 @@ from aceformer.report.risk import (
 )
 from aceformer.report.tables import records
 from aceformer.report.terminal.plain import columns, filled, print_json, print_more, print_notices
-from aceformer.workflows.risk.result import AccountRisk, PositionRisk, Risks, SideRisk, SymbolRisk
+from aceformer.workflows.risk.result import BRIEF_TRADES, AccountRisk, PositionRisk, Risks, SideRisk, SymbolRisk
 
-MOST_TRADES, MOST_POSITIONS = 10, 6  # rows of a short answer
+MOST_POSITIONS = 6  # rows of a short answer
 TERMS = (
     "Percentages are of the account, but for the odds.",
     "Odds: the chance that the price is touched within {bars}. Target first, stop first and neither say how a trade "
@@ -133,7 +133,7 @@ def _many(risks: Risks, verbose: bool) -> Blocks:
     if verbose:
         marks = size_remarks([side for _, side in every], marked=True)
         return [heading, _watchlist(risks), _filled([*marks, NO_EDGE]), _terms(risks, " (VaR)", " (ES)")]
-    shown = every if len(every) <= MOST_TRADES + 2 else every[:MOST_TRADES]
+    shown = every if len(every) <= BRIEF_TRADES else every[: BRIEF_TRADES - 2]
     table = [["", "Stop", "Away", "Target", "Size", "", "At risk", "Odds"]]
     for own, side in shown:
         table.append(

@@ -24,15 +24,17 @@ from aceformer.trading.strategy import Outlook
 from aceformer.workflows.caveats import early_end, unit_caveats
 from aceformer.workflows.instruments import Instruments
 from aceformer.workflows.models import Basis, Models
-from aceformer.workflows.news import next_news
+from aceformer.workflows.news import horizon_end, next_news
 from aceformer.workflows.outputs import PAGE_SUFFIXES, protect_output
 from aceformer.workflows.predict import Prediction, Predictions, predict, workers_for
 from aceformer.workflows.request import Request
 from aceformer.workflows.risk.account import assess_account, holdings_caveats, holdings_of, margin_of, priced
 from aceformer.workflows.risk.odds import Asked, odds_of
 from aceformer.workflows.risk.question import OwnTrade, Prices, levels_by_symbol, levels_of
-from aceformer.workflows.risk.result import Risks, SideRisk, SymbolRisk, Touch
+from aceformer.workflows.risk.result import BRIEF_TRADES, Risks, SideRisk, SymbolRisk, Touch
 from aceformer.workflows.risk.trade import PLAIN, Quote, trades_of
+
+LONG_WATCHLIST = 3 * BRIEF_TRADES  # symbols: from here on, to forecast a few twice costs less than everyone's paths
 
 
 def run(request: Request) -> Risks:
@@ -49,9 +51,9 @@ def run(request: Request) -> Risks:
     instruments, holdings = request.read(models.first), None
     if question.positions is not None:
         holdings, instruments = holdings_of(question.positions, instruments, request.config[ReadOptions])
-    device = request.device()
+    device, brief = request.device(), request.console.is_brief and not request.out
     with request.console.stage("Forecasting") as progress:
-        return assess_risk(instruments, models, trade, levels, holdings, device, progress)
+        return assess_risk(instruments, models, trade, levels, holdings, device, progress, brief)
 
 
 def assess_risk(
@@ -62,8 +64,12 @@ def assess_risk(
     holdings: Holdings | None,
     device: Device,
     progress: Progress = silent,
+    brief: bool = False,
 ) -> Risks:
-    """`levels` are prices whose odds of being touched are wanted. Symbols that nothing is asked of serve as rates."""
+    """`levels` are prices whose odds of being touched are wanted. Symbols that nothing is asked of serve as rates.
+
+    For a `brief` answer on a long watchlist, only the symbols that it can show get paths, and so odds.
+    """
     every, terms = instruments.bars, instruments.terms.with_policy(**PLAIN)
     held = None if holdings is None else {position.symbol for position in holdings.positions}
     levels, traded = levels_of(levels, every), set(trade.symbols(every, held))
@@ -71,7 +77,11 @@ def assess_risk(
     asked = {*needed, *traded, *levels} or {next(iter(every))}
     wanted = {symbol: every[symbol] for symbol in every if symbol in asked}
     with workers_for(len(wanted)) as workers:
-        predictions = _predicted(wanted, models, device, progress, workers)
+        brief = brief and len(wanted) >= LONG_WATCHLIST and holdings is None and not levels
+        predictions = _predicted(wanted, models, device, progress, workers, simulating=not brief)
+        if brief:
+            shown = {symbol: wanted[symbol] for symbol in list(predictions.symbols)[:BRIEF_TRADES]}
+            predictions.symbols.update(_predicted(shown, models, device, silent, workers, simulating=True).symbols)
         if needed - predictions.symbols.keys():  # an account's risk without one of its positions would be wrong
             raise AceformerError(next(say(each) for each in predictions.notices if each.code is Code.SYMBOLS_LEFT_OUT))
         tested = {symbol: (own.bars, _with_wicks(own)) for symbol, own in predictions.symbols.items()}
@@ -86,9 +96,11 @@ def assess_risk(
             inputs = predictions.symbols[symbol].path_inputs
             questions.append(Asked(symbol, inputs, quote.outlook, quote.lot_money, sides, levels.get(symbol, ())))
         symbols, caveats = [], {}
-        for (symbol, quote), odds in zip(quotes.items(), workers.map(odds_of, questions), strict=True):
+        answers = (map if brief else workers.map)(odds_of, questions)
+        for (symbol, quote), odds in zip(quotes.items(), answers, strict=True):
             symbols.append(own := _symbol_risk(every[symbol], quote, *odds, predictions.symbols[symbol]))
-            caveats[symbol] = unit_caveats(market.listings[symbol], terms.of(symbol), trades=bool(own.sides))
+            listing, cost_model = market.listings[symbol], quote.trader.cost_model
+            caveats[symbol] = unit_caveats(listing, terms.of(symbol), bool(own.sides), cost_model)
             caveats[symbol] += [*_notices(own, quote.outlook), *early_end(market, symbol)]
     notices, account = [*instruments.notices, *predictions.notices, *by_symbol(caveats)], None
     if holdings is not None:
@@ -102,23 +114,22 @@ def assess_risk(
 
 
 def _predicted(
-    bars: Mapping[str, Bars], models: Models, device: Device, progress: Progress, workers: Workers
+    bars: Mapping[str, Bars], models: Models, device: Device, progress: Progress, workers: Workers, simulating: bool
 ) -> Predictions:
     """A model that was trained without a calendar is not shown one."""
     profile, notices = models.first.profile, []
     if profile and not profile.news and any(own.events for own in bars.values()):
         bars = {symbol: replace(own, events=None) for symbol, own in bars.items()}
         notices.append(Notice(Code.STOPS_WITHOUT_NEWS))
-    predictions = predict(bars, models, device, progress, simulating=True, shared=workers)
+    predictions = predict(bars, models, device, progress, simulating, workers)
     return replace(predictions, notices=notices + predictions.notices)
 
 
 def _symbol_risk(
     bars: Bars, quote: Quote, sides: tuple[SideRisk, ...], touches: list[Touch], prediction: Prediction
 ) -> SymbolRisk:
-    assert prediction.path_inputs
-    symbol = quote.trader.symbol
-    until = pd.Timestamp(period_end(prediction.path_inputs.times, bars.timeframe.value)[-1])
+    symbol, inputs, length = quote.trader.symbol, prediction.path_inputs, bars.timeframe.value
+    until = pd.Timestamp(period_end(inputs.times, length)[-1]) if inputs else horizon_end(bars, quote.trader.horizon)
     return SymbolRisk(
         symbol=symbol,
         instrument=quote.instrument,

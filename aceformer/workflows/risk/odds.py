@@ -18,7 +18,7 @@ class Asked(NamedTuple):
     """Of one symbol. It is small enough to send to another process."""
 
     symbol: str
-    inputs: PathInputs | None
+    inputs: PathInputs | None  # None if no odds are wanted
     outlook: Outlook
     lot_money: float  # as in `Quote`
     sides: Sequence[SideRisk]
@@ -27,9 +27,8 @@ class Asked(NamedTuple):
 
 def odds_of(asked: Asked) -> tuple[tuple[SideRisk, ...], list[Touch]]:
     """On the symbol's own paths, which are the same whatever others there are."""
-    if not (asked.sides or asked.levels):
-        return (), []
-    assert asked.inputs, "`predict` was not `simulating`"
+    if not (asked.inputs and (asked.sides or asked.levels)):
+        return tuple(asked.sides), []
     paths = simulate({asked.symbol: asked.inputs})[asked.symbol]
     sides = tuple(_with_odds(side, asked, paths) for side in asked.sides)
     return sides, [_touch_of(price, asked.outlook, paths) for price in asked.levels]

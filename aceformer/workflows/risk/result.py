@@ -15,6 +15,7 @@ from aceformer.workflows.models import Basis
 from aceformer.workflows.news import NextNews
 
 ACCOUNT = "account"  # the symbol of the row for all positions together
+BRIEF_TRADES = 12  # the most that a short answer shows, from the first on
 
 Tails = Mapping[str, float]  # var_95, es_95, var_99 and es_99: the values at risk and the expected shortfalls
 Row = dict[str, Any]
