@@ -125,19 +125,20 @@ def pinball(misses: np.ndarray, levels: np.ndarray) -> np.ndarray:
 def returns(output: np.ndarray, table: np.ndarray, units: np.ndarray) -> np.ndarray:
     """[origins, steps, 1 + QUANTILES]: the point and the quantiles as log returns, given `units` [origins, steps]."""
     output, units = output.astype(np.float64, order="F"), np.asfortranarray(units)  # the long axis is the quick one
-    moves = np.concatenate([output[:, POINT, None], uncrossed(quantiles(output, table) * units[:, None])], axis=1)
-    moves[:, 0] *= units
-    return moves.mT.clip(-LARGEST_RETURN, LARGEST_RETURN)
+    moves = np.concatenate([output[:, POINT, None], quantiles(output, table)], axis=1)
+    moves *= units[:, None]
+    uncrossed(moves[:, 1:])
+    return moves.clip(-LARGEST_RETURN, LARGEST_RETURN, out=moves).mT
 
 
 def uncrossed(moves: np.ndarray) -> np.ndarray:
     """An extreme's quantile [origins, QUANTILES, steps] reaches as far as the close's, and as the step before's."""
     for outcome, side, farther in (("high", 1, np.maximum), ("low", -1, np.minimum)):
-        own, closes = CHAINS[outcome, side], CHAINS["close", side]
-        extremes = farther(_rows(moves, own), _rows(moves, closes))
+        own = CHAINS[outcome, side]
+        extremes = moves[:, own[0] : own[-1] + side : side]  # they stand in a row, so this is a view
+        farther(extremes, _rows(moves, CHAINS["close", side]), out=extremes)
         for step in range(1, moves.shape[2]):  # accumulate is slow along a short axis
             farther(extremes[..., step - 1], extremes[..., step], out=extremes[..., step])
-        moves[:, own] = extremes
     return moves
 
 
