@@ -90,6 +90,11 @@ def expected_ends(
     unbroken = times[:, None] + timeframe * np.arange(1, steps + 2)
     if not days and timeframe != MONTH and not pauses[week_slots(unbroken)].any():
         return unbroken
+    if not days and timeframe != MONTH and not timeframe % SLOT and not (times % SLOT).any():
+        slots, strides = unbroken // SLOT, pauses + timeframe // SLOT  # the same in whole slots, which is far quicker
+        for step in range(steps):
+            slots[:, step + 1] = slots[:, step] + strides[slots[:, step] % SLOTS]
+        return slots * SLOT
     ends, usual = [period_end(times, timeframe)], partial(slot_waits, pauses=pauses)
     for _ in range(steps):
         waits = days.waits(ends[-1], usual, timeframe) if days else usual(ends[-1])

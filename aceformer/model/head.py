@@ -124,9 +124,20 @@ def pinball(misses: np.ndarray, levels: np.ndarray) -> np.ndarray:
 
 def returns(output: np.ndarray, table: np.ndarray, units: np.ndarray) -> np.ndarray:
     """[origins, steps, 1 + QUANTILES]: the point and the quantiles as log returns, given `units` [origins, steps]."""
-    output, units = output.astype(np.float64, order="F"), np.asfortranarray(units)  # the long axis is the quick one
+    output = output.astype(np.float64, order="F")  # NumPy is quickest along the long axis
     moves = np.concatenate([output[:, POINT, None], quantiles(output, table)], axis=1)
-    moves *= units[:, None]
+    return _in_units(moves, units)
+
+
+def table_returns(table: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """`returns` for no point and equal spreads, and far quicker. `sizes` [origins, steps] are spread times unit."""
+    moves = np.zeros((len(sizes), 1 + len(table), table.shape[1]), order="F")
+    moves[:, 1:] = table
+    return _in_units(moves, sizes)
+
+
+def _in_units(moves: np.ndarray, units: np.ndarray) -> np.ndarray:
+    moves *= np.asfortranarray(units)[:, None]
     uncrossed(moves[:, 1:])
     return moves.clip(-LARGEST_RETURN, LARGEST_RETURN, out=moves).mT
 

@@ -227,9 +227,10 @@ class Sampler:
         return returns
 
     def seasonal_returns(self, features: BarFeatures, origins: np.ndarray, steps: int | None = None) -> np.ndarray:
-        output = np.zeros((len(origins), head.ROWS, steps or self.settings.shape.horizon), order="F")
-        output[:, head.SPREADS] = self.log_scale(features, origins, 0, steps)[:, None]
-        return self.returns(output, features, origins)
+        horizon = steps or self.settings.shape.horizon
+        spreads = np.exp(np.minimum(self.log_scale(features, origins, 0, steps), head.LARGEST_RETURN))
+        returns = head.table_returns(self.table[:, :horizon], spreads * windows.units(features, origins, horizon))
+        return self.with_pauses(returns, features, origins)
 
     def gap_shares(self, features: BarFeatures, origins: np.ndarray, steps: int | None = None) -> np.ndarray:
         horizon = steps or self.settings.shape.horizon

@@ -1,6 +1,6 @@
 """`predict`: the forecast past the last bar or at every bar of a period, or simulated paths, of one symbol or many."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -127,7 +127,7 @@ def run(request: Request) -> Predictions:
         if over_period:
             found = predict_period(instruments.bars, models, start, end, device, progress)
         else:
-            found = predict(instruments.bars, models, device, progress, simulating=bool(wanted.paths))
+            found = predict(instruments.bars, models, device, progress, set(instruments.bars) if wanted.paths else ())
         found = replace(found, basis=Basis(models.name, instruments.ages()))
         if wanted.paths:
             found = _with_paths(found, wanted.paths, wanted.seed, instruments.terms)
@@ -165,12 +165,12 @@ def predict(
     models: Models,
     device: Device,
     progress: Progress = silent,
-    simulating: bool = False,
+    simulating: Container[str] = (),
     shared: Workers | None = None,
 ) -> Predictions:
-    """At the last bar, ready for paths if `simulating`. Of several symbols, one that its model refuses is left out.
+    """At the last bar. Of several symbols, one that its model refuses is left out.
 
-    A caller with more work for other processes gives its own, `shared`.
+    Those in `simulating` are made ready for paths. A caller with more work for other processes gives its own, `shared`.
     """
     predictions, errors = {}, {}
     engines: dict[
@@ -234,9 +234,9 @@ def _at_newest_price(closed: Prediction) -> Prediction:
     return Prediction(bars, closed.model, forecasts, closed.path_inputs and replace(closed.path_inputs, start=price))
 
 
-def _all_fitted(models: Models, simulating: bool, instruments: Sequence[tuple[str, Bars]]) -> list[Fitted]:
+def _all_fitted(models: Models, simulating: Container[str], instruments: Sequence[tuple[str, Bars]]) -> list[Fitted]:
     """All that needs no device, so that another process can do it."""
-    return [_fitted(models, simulating, symbol, bars) for symbol, bars in instruments]
+    return [_fitted(models, symbol in simulating, symbol, bars) for symbol, bars in instruments]
 
 
 def _fitted(models: Models, simulating: bool, symbol: str, bars: Bars) -> Fitted:

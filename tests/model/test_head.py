@@ -87,3 +87,11 @@ def test_the_actual_extremes_are_those_from_the_first_step_on(columns):
         later = frame[frame.index > row.time][: row.step]
         expected = [later.max(axis=None), later.min(axis=None)] if len(later) == row.step else [np.nan] * 2
         np.testing.assert_array_equal([row.actual_high, row.actual_low], expected)
+
+
+def test_a_table_alone_gives_the_returns_of_equal_spreads():
+    random, table = np.random.default_rng(0), head.usual_table(4) + 0.3
+    logs, units = random.normal(size=(7, 4)), random.uniform(0.01, 0.02, (7, 4))
+    output = np.zeros((7, head.ROWS, 4))
+    output[:, head.SPREADS] = logs[:, None]
+    np.testing.assert_allclose(head.table_returns(table, np.exp(logs) * units), head.returns(output, table, units))

@@ -53,7 +53,7 @@ FRAMES = {
 @pytest.fixture(scope="module")
 def made(device):
     bars = {name: bars_from_frame(frame) for name, frame in FRAMES.items()}
-    return predict(bars, Models(pretrained()), device, simulating=True)
+    return predict(bars, Models(pretrained()), device, simulating=bars)
 
 
 def moves(paths):
@@ -107,7 +107,7 @@ def test_a_stop_is_jumped_over_the_night_and_not_by_day(made):
 def stopped(frame, device, name="A"):
     """The odds of stops at the closes' usual move in 5 bars, and by what share of that they are jumped on average."""
     bars = replace(bars_from_frame(frame), name=name)
-    paths = predict({name: bars}, Models(pretrained()), device, simulating=True).paths(name)
+    paths = predict({name: bars}, Models(pretrained()), device, simulating={name}).paths(name)
     away = paths.start * np.log(frame["close"]).diff(5).std()
     ends = {way: trade_odds(paths, way, paths.start - way * away, None) for way in (1, -1)}
     return np.mean([(own.stop_first, way * (paths.start - own.stop_fill) / away - 1) for way, own in ends.items()], 0)
@@ -195,6 +195,6 @@ def test_results_that_are_due_come_as_a_gap_between_daily_bars(device):
     prices = {"open": ticks[:, 0], "high": ticks.max(axis=1), "low": ticks.min(axis=1), "close": ticks[:, -1]}
     news = Calendar(days[1::30].to_numpy("M8[ns]").view(np.int64), np.full(31, "Results"))
     bars = replace(bars_from_frame(pd.DataFrame(prices, days[:900])), events=news)
-    paths = predict({"A": bars}, Models(pretrained()), device, simulating=True).paths("A")
+    paths = predict({"A": bars}, Models(pretrained()), device, simulating={"A"}).paths("A")
     gaps = np.log(paths.open[:, 1:] / paths.close[:, :-1]).std(axis=0)
     assert gaps[0] > 4 * gaps[2] and gaps[0] > 0.75 * moves(paths)[:, 1].std()

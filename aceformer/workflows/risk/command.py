@@ -34,8 +34,6 @@ from aceformer.workflows.risk.question import OwnTrade, Prices, levels_by_symbol
 from aceformer.workflows.risk.result import BRIEF_TRADES, Risks, SideRisk, SymbolRisk, Touch
 from aceformer.workflows.risk.trade import PLAIN, Quote, trades_of
 
-LONG_WATCHLIST = 3 * BRIEF_TRADES  # symbols: from here on, to forecast a few twice costs less than everyone's paths
-
 
 def run(request: Request) -> Risks:
     """`risk`."""
@@ -68,7 +66,7 @@ def assess_risk(
 ) -> Risks:
     """`levels` are prices whose odds of being touched are wanted. Symbols that nothing is asked of serve as rates.
 
-    For a `brief` answer on a long watchlist, only the symbols that it can show get paths, and so odds.
+    For a `brief` answer on a watchlist, only the symbols that it can show get paths, and so odds.
     """
     every, terms = instruments.bars, instruments.terms.with_policy(**PLAIN)
     held = None if holdings is None else {position.symbol for position in holdings.positions}
@@ -77,11 +75,8 @@ def assess_risk(
     asked = {*needed, *traded, *levels} or {next(iter(every))}
     wanted = {symbol: every[symbol] for symbol in every if symbol in asked}
     with workers_for(len(wanted)) as workers:
-        brief = brief and len(wanted) >= LONG_WATCHLIST and holdings is None and not levels
-        predictions = _predicted(wanted, models, device, progress, workers, simulating=not brief)
-        if brief:
-            shown = {symbol: wanted[symbol] for symbol in list(predictions.symbols)[:BRIEF_TRADES]}
-            predictions.symbols.update(_predicted(shown, models, device, silent, workers, simulating=True).symbols)
+        shown = BRIEF_TRADES if brief and holdings is None and not levels else len(wanted)
+        predictions = _predicted(wanted, models, device, progress, shown, workers)
         if needed - predictions.symbols.keys():  # an account's risk without one of its positions would be wrong
             raise AceformerError(next(say(each) for each in predictions.notices if each.code is Code.SYMBOLS_LEFT_OUT))
         tested = {symbol: (own.bars, _with_wicks(own)) for symbol, own in predictions.symbols.items()}
@@ -96,7 +91,7 @@ def assess_risk(
             inputs = predictions.symbols[symbol].path_inputs
             questions.append(Asked(symbol, inputs, quote.outlook, quote.lot_money, sides, levels.get(symbol, ())))
         symbols, caveats = [], {}
-        answers = (map if brief else workers.map)(odds_of, questions)
+        answers = (map if shown < len(wanted) else workers.map)(odds_of, questions)
         for (symbol, quote), odds in zip(quotes.items(), answers, strict=True):
             symbols.append(own := _symbol_risk(every[symbol], quote, *odds, predictions.symbols[symbol]))
             listing, cost_model = market.listings[symbol], quote.trader.cost_model
@@ -114,14 +109,17 @@ def assess_risk(
 
 
 def _predicted(
-    bars: Mapping[str, Bars], models: Models, device: Device, progress: Progress, workers: Workers, simulating: bool
+    bars: Mapping[str, Bars], models: Models, device: Device, progress: Progress, shown: int, workers: Workers
 ) -> Predictions:
-    """A model that was trained without a calendar is not shown one."""
+    """The first `shown` are made ready for paths. A model that was trained without a calendar is not given one."""
     profile, notices = models.first.profile, []
     if profile and not profile.news and any(own.events for own in bars.values()):
         bars = {symbol: replace(own, events=None) for symbol, own in bars.items()}
         notices.append(Notice(Code.STOPS_WITHOUT_NEWS))
-    predictions = predict(bars, models, device, progress, simulating, workers)
+    predictions = predict(bars, models, device, progress, set(list(bars)[:shown]), workers)
+    first = list(predictions.symbols.items())[:shown]
+    if moved_up := {symbol: bars[symbol] for symbol, own in first if not own.path_inputs}:  # as others were left out
+        predictions.symbols.update(predict(moved_up, models, device, simulating=moved_up).symbols)
     return replace(predictions, notices=notices + predictions.notices)
 
 

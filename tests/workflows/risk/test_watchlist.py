@@ -36,8 +36,8 @@ def test_a_short_answer_is_the_same_without_the_paths_that_it_does_not_show(opti
         return capsys.readouterr().out, len(simulated)
 
     text, count = answer()
-    assert count == 13 and "QXC long" in text and "QXB" not in text
-    monkeypatch.setattr("aceformer.workflows.risk.command.LONG_WATCHLIST", 14)
-    assert answer() == (text, 12)
+    assert count == 12 and "QXC long" in text and "QXB" not in text
     assert all(row["neither"] > 0.8 for row in json.loads(answer("--json")[0]))
     assert answer("--verbose")[1] == answer("--out", str(tmp_path / "page.html"))[1] == 13
+    monkeypatch.setattr("aceformer.cli.terminal.TerminalConsole.is_brief", False)
+    assert answer() == (text, 13)
