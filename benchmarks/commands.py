@@ -94,8 +94,10 @@ def against(arguments: list[str], folder: Path) -> None:
         own = {"PYTHONPATH": str(tree), "PYTHONDONTWRITEBYTECODE": ""}  # an installed package is compiled too
         return _seconds(*command, "--pretrained", cwd=folder, env=os.environ | own)
 
-    for command, file, count in (("test", one, ROUNDS), ("risk", one, ROUNDS), ("risk", many, LONG_ROUNDS)):
-        rounds = [[seconds(tree, command, str(file)) for tree in (other, ROOT.resolve())] for _ in range(1 + count)]
+    cases = ("test", one, ROUNDS), ("risk", one, ROUNDS), ("risk", many, LONG_ROUNDS), ("risk --json", many, 1)
+    for command, file, count in cases:
+        trees = other, ROOT.resolve()
+        rounds = [[seconds(tree, *command.split(), str(file)) for tree in trees] for _ in range(1 + count)]
         theirs, ours = map(median, zip(*rounds[1:], strict=True))
         ratios = [own / its for its, own in rounds[1:]]
         print(

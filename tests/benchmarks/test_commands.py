@@ -52,5 +52,5 @@ def test_another_versions_own_code_is_what_this_one_is_timed_against(files, tmp_
     (other / "__main__.py").write_text("import sys; print(sys.argv[1], file=open('calls', 'a'))")
     commands.against([str(other.parent), *files], tmp_path)
     timed = re.findall(r"(.+): [\d.]+ s against [\d.]+ s", capsys.readouterr().out)
-    assert timed == ["test one.csv", "risk one.csv", "risk table.parquet"]
-    assert (tmp_path / "calls").read_text().split() == 2 * ["test"] + 4 * ["risk"]
+    assert timed == ["test one.csv", "risk one.csv", "risk table.parquet", "risk --json table.parquet"]
+    assert (tmp_path / "calls").read_text().split() == 2 * ["test"] + 6 * ["risk"]
