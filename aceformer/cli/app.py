@@ -1,6 +1,7 @@
 """The commands, as Typer parses them, and the one place where failures become a message and an exit code."""
 
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,12 +23,7 @@ CONFIG = typer.Option(
 METAVARS = {float: "NUMBER", int: "N"}  # of the kinds that have none of their own
 FIRST_STEPS = "Try `aceformer risk FILE`. `aceformer COMMAND --help` lists the options."
 
-app = typer.Typer(
-    cls=Overview, epilog=FIRST_STEPS, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
-)
 
-
-@app.callback(invoke_without_command=True)
 def overview(
     context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False
 ) -> None:
@@ -96,12 +92,21 @@ def _was_typed(ctx: typer.Context, name: str) -> bool:
     return source is not None and source.name == "COMMANDLINE"
 
 
-for name, command in COMMANDS.items():
-    app.command(name, cls=CommandHelp, help=command.help)(caller(name, command))
+def parser(names: Iterable[str] = COMMANDS) -> typer.Typer:
+    """For these commands. To build them all takes a tenth of a second."""
+    app = typer.Typer(
+        cls=Overview, epilog=FIRST_STEPS, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+    )
+    app.callback(invoke_without_command=True)(overview)
+    for name in names:
+        app.command(name, cls=CommandHelp, help=COMMANDS[name].help)(caller(name, COMMANDS[name]))
+    return app
 
 
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, by default the process's own, and give its exit code."""
+    first = (sys.argv[1:] if arguments is None else arguments)[:1]
+    app = parser(COMMANDS.keys() & first or COMMANDS)
     try:
         code = app(arguments, prog_name="aceformer", standalone_mode=False) or 0
     except AceformerError as error:

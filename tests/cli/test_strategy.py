@@ -13,7 +13,7 @@ import typer
 
 import aceformer
 from aceformer import AceformerError, Policy
-from aceformer.cli.app import app, run
+from aceformer.cli.app import parser, run
 from aceformer.config.commands import SHARED
 from aceformer.config.file import ConfigFile
 from aceformer.market.bars import SIGNAL
@@ -196,7 +196,7 @@ def test_fractions_may_be_percentages_and_a_table_reads_values_as_the_top_does(c
 def test_python_refuses_a_misspelt_option_and_passes_those_of_other_commands():
     with pytest.raises(AceformerError, match="Did you mean `commission`"):
         aceformer.test(BARS, pretrained=True, config={"comission": 3})
-    commands = typer.main.get_command(app).commands.values()
+    commands = typer.main.get_command(parser()).commands.values()
     names = {flag for each in commands for option in each.params for flag in option.opts if flag[:2] == "--"}
     assert "blocks" in ConfigFile.load(dict.fromkeys(names - {"--config"}), SHARED).left_out
 
