@@ -7,6 +7,7 @@ import argparse
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,10 +27,37 @@ from benchmarks.results.text import Section, number, paragraph, percent, table
 DATES = 1500  # of a market, for the whole horizon
 MORE_AT_ONE_BAR = 6  # times as many, since a 99% level is seldom passed
 SLACK = 0.03  # of a trade's odds
-CHANCE = 2.6  # standard errors, which one of five fifths passes one time in twenty
+CHANCE = 2  # standard errors
 PASSED = {"95": (0.04, 0.06), "99": (0.006, 0.015)}  # how often a value at risk should be
 
 Markets = Mapping[str, Sequence[Trial]]
+Books = dict[tuple[str, int], pd.DataFrame]  # by the market and the bars ahead
+
+
+class Passed(NamedTuple):
+    """How often the value at risk of this name was passed."""
+
+    name: str
+    share: float
+    margin: float
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, name: str) -> "Passed":
+        passed = rows["loss"] > rows[f"ours_{name}"]
+        return cls(name, passed.mean(), CHANCE * error_of(passed, rows["time"]))
+
+    @property
+    def holds(self) -> bool:
+        least, most = PASSED[self.name]
+        return least <= round(self.share, 3) <= most
+
+    @property
+    def is_chance(self) -> bool:
+        return abs(self.share - TAILS[self.name]) <= self.margin
+
+    def __str__(self) -> str:
+        share = percent(self.share)
+        return f"{share if self.holds else f'**{share}**'} ± {100 * self.margin:.1f}"
 
 
 def markets(panels: Sequence[Panel], cases: recent.Cases) -> Markets:
@@ -40,7 +68,8 @@ def markets(panels: Sequence[Panel], cases: recent.Cases) -> Markets:
 
 def sections(markets: Markets, device: Device, dates: int = DATES, cores: int | None = None) -> list[Section]:
     """`cores` are those of other processes: by default, all that are spare."""
-    trades, books = [], []
+    trades = []
+    books: Books = {}
     with Workers(spare_cores(AHEAD) if cores is None else cores) as workers:
         for name, trials in markets.items():
             is_book = len(trials) >= POSITIONS[0]
@@ -48,8 +77,8 @@ def sections(markets: Markets, device: Device, dates: int = DATES, cores: int | 
             own_trades, far = _measured(symbols, HORIZON, dates, workers)
             trades.append([name, *trade_cells(own_trades)])
             if len(far):
-                near = _measured(symbols, 1, dates * MORE_AT_ONE_BAR, workers)[1]
-                books += [[name, "1", *book_cells(near)], ["", str(HORIZON), *book_cells(far)]]
+                books[name, 1] = _measured(symbols, 1, dates * MORE_AT_ONE_BAR, workers)[1]
+                books[name, HORIZON] = far
             note(f"Paths of {name}: done.")
     return [_trades_section(trades), _books_section(books)]
 
@@ -69,7 +98,7 @@ def error_of(values: pd.Series, times: pd.Series) -> float:
 
 def _ratio(ours: pd.Series, theirs: pd.Series, times: pd.Series) -> str:
     ratio = ours.sum() / theirs.sum()
-    return f"{number(ratio)} ± {number(2 * error_of(ours - ratio * theirs, times) / theirs.mean())}"
+    return f"{number(ratio)} ± {number(CHANCE * error_of(ours - ratio * theirs, times) / theirs.mean())}"
 
 
 def trade_cells(rows: pd.DataFrame) -> Iterator[str]:
@@ -90,10 +119,7 @@ def trade_cells(rows: pd.DataFrame) -> Iterator[str]:
 
 def book_cells(rows: pd.DataFrame) -> Iterator[str]:
     yield f"{rows['time'].nunique():,}"
-    for name, (least, most) in PASSED.items():
-        passed = rows["loss"] > rows[f"ours_{name}"]
-        for share in (passed[rows["long"]].mean(), passed[~rows["long"]].mean()):
-            yield percent(share) if least <= round(share, 3) <= most else f"**{percent(share)}**"
+    yield from (str(Passed.of(rows, name)) for name in PASSED)
     yield percent((rows["loss"] > rows["riskmetrics_99"]).mean())
     ours, theirs = (
         pd.Series(
@@ -127,27 +153,60 @@ def _trades_section(rows: list[list[str]]) -> Section:
             of past bars stretched by the ATR, so below 1 is better."""),
         table(header, rows),
         paragraph(f"""
-            A miss in bold is over {100 * SLACK:g} points, and more than chance allows. Good odds are no edge: they say
-            how far the price may go, and not which way."""),
+            A miss in bold is over {100 * SLACK:g} points, and over {CHANCE} standard errors. Good odds are no edge:
+            they say how far the price may go, and not which way."""),
     ]
 
 
-def _books_section(rows: list[list[str]]) -> Section:
-    passed = [f"{name}%, {kind}" for name in PASSED for kind in ("long", "mixed")]
-    header = ["Market", "Bars ahead", "Dates", *passed, "RiskMetrics' 99%", "Loss over RiskMetrics'"]
+def _books_section(books: Books) -> Section:
+    labels = {(name, steps): [name if steps == 1 else "", str(steps)] for name, steps in books}
+    kinds = {
+        kind: {key: rows[rows["long"] == (kind == "long")] for key, rows in books.items()} for kind in ("long", "mixed")
+    }
+    header = ["Market", "Bars ahead"]
     ranges = " and ".join(f"{100 * least:g}% to {100 * most:g}%" for least, most in PASSED.values())
     return [
         "## The risk of several positions",
         paragraph(f"""
             How often a loss passed the 95% and the 99% value at risk of `risk --positions`, which should be 5% and 1%.
-            The accounts are random, with {POSITIONS[0]} to {POSITIONS[1]} positions and no stops: all **long**, or
-            **mixed** with shorts. **RiskMetrics** is the textbook method, a normal distribution with a fading average
-            of the covariances. The loss is the pinball loss at both levels."""),
-        table(header, rows),
+            A row **holds** if they lie within {ranges}, and a figure in bold does not. The accounts are random, with
+            {POSITIONS[0]} to {POSITIONS[1]} positions and no stops. Half are all **long**, and half are **mixed** with
+            shorts. **RiskMetrics** is the textbook method, a normal distribution with a fading average of the
+            covariances. The loss is the pinball loss at both levels."""),
+        table(
+            [*header, "Dates", *(f"{name}%" for name in PASSED), "RiskMetrics' 99%", "Loss over RiskMetrics'"],
+            ([*labels[key], *book_cells(rows)] for key, rows in books.items()),
+        ),
+        _verdict("With all the accounts together", books),
+        "### Long and mixed accounts apart",
+        table(
+            [*header, *(f"{name}%, {kind}" for kind in kinds for name in PASSED)],
+            (
+                [*labels[key], *(str(Passed.of(own[key], name)) for own in kinds.values() for name in PASSED)]
+                for key in books
+            ),
+        ),
+        *(_verdict(f"For {kind} accounts", own) for kind, own in kinds.items()),
         paragraph(f"""
-            A figure in bold lies outside {ranges}. The settings of the paths were chosen on the panels' bars before
-            their test dates."""),
+            Long accounts on the same dates are nearly one bet, so their figures follow how the market did in those
+            years. A margin is {CHANCE} standard errors, with each week as one draw. The settings of the paths were
+            chosen on the panels' bars before their test dates."""),
     ]
+
+
+def _verdict(opening: str, books: Books) -> str:
+    """How many rows hold, and which of the others are off by more than chance."""
+    strays = {
+        f"{name} at {steps} bar{'s' * (steps > 1)}": own
+        for (name, steps), rows in books.items()
+        if (own := [passed for level in PASSED if not (passed := Passed.of(rows, level)).holds])
+    }
+    text = f"{opening}, **{len(books) - len(strays)} of {len(books)} rows hold**."
+    if clear := [label for label, own in strays.items() if not all(passed.is_chance for passed in own)]:
+        text += f" These are off by more than their margin: {'; '.join(clear)}."
+    if others := [label for label in strays if label not in clear]:
+        text += f" These do not hold, but may be off by chance: {'; '.join(others)}."
+    return paragraph(text)
 
 
 def main() -> None:

@@ -204,3 +204,19 @@ def test_a_dates_odds_and_risks_come_from_the_bars_before_it(device):
     assert crashed[1].query("long")["loss"].to_numpy() == pytest.approx(0.5, abs=0.01)
     trades, books = paths.sections({"Made up": trials}, device, dates=2, cores=0)
     assert "| Made up | 16 |" in trades[2] and "| Made up | 1 | 2 |" in books[2]
+
+
+def test_a_value_at_risk_holds_or_is_off_by_chance_or_clearly():
+    def books(weeks, passed):
+        times = pd.date_range("2000", periods=weeks, freq="W").repeat(2)
+        losses = (np.arange(weeks) < passed * weeks) + 1.0 * (np.arange(weeks) < 0.01 * weeks)
+        said = {f"{kind}_{name}": at for kind in ("ours", "riskmetrics") for name, at in (("95", 0.5), ("99", 1.5))}
+        return pd.DataFrame({"time": times, "long": [True, False] * weeks, "loss": losses.repeat(2), **said})
+
+    given = {("Good", 1): books(100, 0.05), ("Short", 1): books(100, 0.08), ("Bad", 1): books(1000, 0.08)}
+    section = paths._books_section(given)
+    assert "| Short | 1 | 100 | **8.0%** ± 5.4 | 1.0% ± 2.0 |" in section[2]  # 2 × √(p(1 − p) / weeks)
+    assert " ".join(section[3].split()).endswith(
+        "**1 of 3 rows hold**. These are off by more than their margin: Bad at 1 bar. "
+        "These do not hold, but may be off by chance: Short at 1 bar."
+    )
