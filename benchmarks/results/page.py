@@ -61,8 +61,9 @@ def _method(cases: recent.Cases, panels: Sequence[Panel], device: str) -> list[s
             "little. The design followed earlier trials that were compared on the panels' dates. The caution with "
             "which `train` leaves the pretrained weights answers an overfitted stock of the panel. And the last fifth "
             "of EURUSD had been scored once before the method for news was settled.",
-            "The sizes of pauses and the running correction of the tails were built because the odds failed on the "
-            "recent dates. Their settings were chosen on earlier bars, but those dates are no untouched test of them.",
+            "The sizes of pauses and the running correction, of the tails and of the median highs and lows, were built "
+            "because the odds failed on the recent dates. Their settings were chosen on earlier bars, but those dates "
+            "are no untouched test of them.",
             "The dates of results are those filed with the SEC, from AlbertPerez7/stocks-earnings-dates. They have no "
             "time of day, so results count as due at the close before that date and at its own.",
             "The stocks and coins are survivors: those that were delisted are missing.",

@@ -153,8 +153,8 @@ def _trades_section(rows: list[list[str]]) -> Section:
             of past bars stretched by the ATR, so below 1 is better."""),
         table(header, rows),
         paragraph(f"""
-            A miss in bold is over {100 * SLACK:g} points, and over {CHANCE} standard errors. Good odds are no edge:
-            they say how far the price may go, and not which way."""),
+            The odds do not hold where a miss is in bold: over {100 * SLACK:g} points, and over {CHANCE} standard
+            errors. Good odds are no edge: they say how far the price may go, and not which way."""),
     ]
 
 
