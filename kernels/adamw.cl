@@ -1,9 +1,7 @@
 // The optimiser, over the flat block of weights: sum the slots' gradients, clip their norm, and step.
 // `roles` is 0 on the padding between rows, 1 on a weight, and 2 on a weight that decays.
 // A work-item takes `run` neighbouring vectors.
-// Defines: SMALL_GROUP, work-items in a work-group; SHARERS, how many of them share the slots of one vector.
-
-#define VECTORS (SMALL_GROUP / SHARERS)
+// Defines: SMALL_GROUP, work-items in a work-group. So many `sharers` of them share the slots of one vector.
 
 // Sums the values of the work-items whose numbers differ by multiples of `apart`.
 INLINE wide group_sum(local wide *shares, wide value, int apart) {
@@ -24,17 +22,18 @@ INLINE wide group_sum(local wide *shares, wide value, int apart) {
 
 // Only every `apart`-th slot holds a gradient, where several samples' were made together.
 KERNEL(SMALL_GROUP) sum_gradients(
-    global const wide *memory, int shared, int slot_size, int slots, global const uchar *apart, int size,
+    global const wide *memory, int shared, int slot_size, int slots, global const uchar *apart, int sharers, int size,
     int run, global const wide *roles, global wide *gradient, global float *squares, global uint *clock) {
     local wide shares[SMALL_GROUP];
-    int sharer = get_local_id(0) / VECTORS, first = (get_group_id(0) * VECTORS + get_local_id(0) % VECTORS) * run;
+    int id = get_local_id(0), vectors = SMALL_GROUP / sharers;
+    int sharer = id / vectors, first = (get_group_id(0) * vectors + id % vectors) * run;
     wide square = 0;
     for (int n = 0; n < run; n++) {
         int i = first + n, step = i < size ? apart[i] : 1, end = i < size ? (slots + step - 1) / step : 0;
         wide sum = 0;
-        UNROLL_LOADS for (int s = sharer; s < end; s += SHARERS)
+        UNROLL_LOADS for (int s = sharer; s < end; s += sharers)
             sum += memory[(shared + s * step * slot_size) / WIDE + i];
-        sum = group_sum(shares, sum, VECTORS);
+        sum = group_sum(shares, sum, vectors);
         if (sharer || i >= size) continue;
         gradient[i] = sum = roles[i] > 0 ? sum : (wide)0;
         square += sum * sum;
@@ -45,12 +44,12 @@ KERNEL(SMALL_GROUP) sum_gradients(
 }
 
 KERNEL(SMALL_GROUP) adamw(
-    global wide *weights, global wide *first_moment, global wide *second_moment, int size, int run,
+    global wide *weights, global wide *first_moment, global wide *second_moment, int sharers, int size, int run,
     global const wide *roles, global const wide *gradient, global const float *squares, global const uint *clock,
     global const float *rates, float decay, float clip, float forget1, float forget2, float epsilon) {
     local wide shares[SMALL_GROUP];
     float square = 0;
-    UNROLL_LOADS for (int i = get_local_id(0); i < get_num_groups(0) * SHARERS; i += SMALL_GROUP) square += squares[i];
+    UNROLL_LOADS for (int i = get_local_id(0); i < get_num_groups(0) * sharers; i += SMALL_GROUP) square += squares[i];
     float norm = sqrt(group_sum(shares, square, 1).s0), clipping = clip / AT_LEAST(norm, clip);
     float rate = rates[clock[1] - 1];
     float unbias1 = -1 / expm1(clock[0] * log1p(-forget1)), unbias2 = -1 / expm1(clock[0] * log1p(-forget2));

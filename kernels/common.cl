@@ -61,6 +61,10 @@ typedef struct {
     global float *memory;
     int start, rows, length, stride;
     bool adds;  // of a Sum: it already holds a part of its total
+#if NVIDIA
+    bool is_local;
+    local float *local_memory;
+#endif
 } Tensor;
 
 #define ABSENT ((Tensor){0})
@@ -77,7 +81,10 @@ typedef struct {
     uint key;  // of this sample's random streams
     global const float *sample, *series;
     global float *result;
-    local float *unread;  // somewhere to copy to
+#if NVIDIA
+    local float *local_memory;  // for one tensor at a time
+    local float *unread;        // somewhere to copy to
+#endif
 } Team;
 
 #if GPU  // 64-bit sums are slow there

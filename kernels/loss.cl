@@ -3,44 +3,44 @@
 
 enum { LEVEL, OUTCOME, SHARE, LEAN };  // the rows of `levels`
 
-INLINE vec gated(In gate, int step, vec x) { return gate.rows ? x * VEC_AT(gate, 0, step) : x; }
+INLINE wide gated(In gate, int step, wide x) { return gate.rows ? x * WIDE_AT(gate, 0, step) : x; }
 
-INLINE vec spread(In head, int row, int step) {
-    vec power = M_LOG2E_F * VEC_AT(head, row, step);
-    return power2(AT_MOST(power, (vec)126));
+INLINE wide spread(In head, int row, int step) {
+    wide power = M_LOG2E_F * WIDE_AT(head, row, step);
+    return power2(AT_MOST(power, (wide)126));
 }
 
 // misses [quantiles, steps]: each outcome less its quantile.
 OPERATION forecast_misses(Team *team, In head, In target, In basis, In levels, In gate, Out misses) {
-    FOR_EACH(team, quantile, misses.rows, step, misses.length, LANES) {
-        vec price = AT(levels, LEAN, quantile) * gated(gate, step, VEC_AT(head, 0, step));
-        for (int row = 1; row < head.rows; row++)
-            price += spread(head, row, step) * VEC_AT(basis, quantile * (head.rows - 1) + row - 1, step);
-        VEC_AT(misses, quantile, step) = VEC_AT(target, (int)AT(levels, OUTCOME, quantile), step) - price;
+    FOR_EACH(team, quantile, misses.rows, step, misses.length, WIDE) {
+        wide price = AT(levels, LEAN, quantile) * gated(gate, step, WIDE_AT(head, 0, step));
+        UNROLL_LOADS for (int row = 1; row < head.rows; row++)
+            price += spread(head, row, step) * WIDE_AT(basis, quantile * (head.rows - 1) + row - 1, step);
+        WIDE_AT(misses, quantile, step) = WIDE_AT(target, (int)AT(levels, OUTCOME, quantile), step) - price;
     }
 }
 
 // `slopes` are the loss's derivatives by the head's rows. Row 0, the point's, also gives the loss.
 OPERATION forecast_loss(Team *team, In head, In target, In basis, In levels, In gate, In misses, Out y, Out slopes,
                         float point_weight, float huber) {
-    FOR_EACH(team, row, slopes.rows ? head.rows : 1, step, y.length, LANES) {
-        vec pinball = 0, slope = 0, weight = VEC_AT(target, target.rows - 1, step);
-        for (int quantile = 0; quantile < misses.rows; quantile++) {
-            vec miss = VEC_AT(misses, quantile, step);
-            vec side = AT(levels, SHARE, quantile) * (AT(levels, LEVEL, quantile) - (miss < 0 ? (vec)1 : (vec)0));
+    FOR_EACH(team, row, slopes.rows ? head.rows : 1, step, y.length, WIDE) {
+        wide pinball = 0, slope = 0, weight = WIDE_AT(target, target.rows - 1, step);
+        UNROLL_LOADS for (int quantile = 0; quantile < misses.rows; quantile++) {
+            wide miss = WIDE_AT(misses, quantile, step);
+            wide side = AT(levels, SHARE, quantile) * (AT(levels, LEVEL, quantile) - (miss < 0 ? (wide)1 : (wide)0));
             pinball += side * miss;
-            slope += side * (row ? VEC_AT(basis, quantile * (head.rows - 1) + row - 1, step)
-                                 : (vec)AT(levels, LEAN, quantile));
+            wide stretch = WIDE_AT(basis, quantile * (head.rows - 1) + max(row - 1, 0), step);
+            slope += side * (row ? stretch : (wide)AT(levels, LEAN, quantile));
         }
         if (row) {
             slope *= spread(head, row, step);
         } else {
-            vec miss = VEC_AT(target, 0, step) - gated(gate, step, VEC_AT(head, 0, step));
-            vec pull = clamp(miss, -huber, huber);
-            VEC_AT(y, 0, step) = weight * (point_weight * pull * (miss - pull / 2) + pinball);
+            wide miss = WIDE_AT(target, 0, step) - gated(gate, step, WIDE_AT(head, 0, step));
+            wide pull = clamp(miss, -huber, huber);
+            WIDE_AT(y, 0, step) = weight * (point_weight * pull * (miss - pull / 2) + pinball);
             slope = gated(gate, step, slope + point_weight * pull);
         }
-        if (slopes.rows) VEC_AT(slopes, row, step) = -weight * slope;
+        if (slopes.rows) WIDE_AT(slopes, row, step) = -weight * slope;
     }
 }
 

@@ -12,16 +12,8 @@ typedef struct {
 INLINE Head head_of(int number, int d, int t) {
     if (d == 8) return (Head){number, (int2)-1, -1};
     int2 own = as_uint2(2 * t + (int2)(0, 1) - number * d % 8) < (uint)d;
+    if (d > 1) own.y = own.x;  // it is so already, but the compiler cannot tell
     return (Head){number * d / 8, own, (own.x & 0xFFFF) | own.y << 16};
-}
-
-// The word of the lane's first feature that holds any position.
-INLINE global uint *word_at(Tensor stash, int block, int position, int t) {
-    return (global uint *)&AT(stash, position >> 4, 64 * block + 4 * (position & 14) + 2 * t);
-}
-
-INLINE uint at_position(In stash, int block, int position, int t) {
-    return halves(*(global const uint2 *)word_at(stash, block, position, t), position & 1 ? 0x7632 : 0x5410);
 }
 
 // start + the products of the lane's two positions in `own` with 8 others, summed over a block's features in bf16.
@@ -46,7 +38,7 @@ OPERATION select_queries(Team *team, In qkv, int length, int d, const int sample
             int key = mul_hi(draw(stream, number * samples + min(8 * j + g, samples - 1)), (uint)length);
             keys[j] = at_position(qkv, qkv.length / 192 + head.block, key, t) & head.mask;
         }
-        _Pragma("nounroll") for (int first = 0; first < qkv.rows; first += 4) {
+        UNROLL_PAIRS for (int first = 0; first < qkv.rows; first += 4) {
             uint2 queries[4], own = 0;
             UNROLL for (int i = 0; i < 4; i++)
                 queries[i] = by_position(*stashed(qkv, strip_of(min(first + i, qkv.rows - 1), lane), head.block));
@@ -66,30 +58,39 @@ OPERATION select_queries(Team *team, In qkv, int length, int d, const int sample
             ranks[0] = own.x, ranks[1] = own.y;
         }
         uint last = 0;  // below it, a difference wraps round to the top
-        _Pragma("nounroll") for (int place = 0; place < selected.length; place++) {
-            uint best = 0;
-            UNROLL for (int i = 0; i < held; i++) best = max(best, ranks[i] - last);
-            __asm__ volatile("redux.sync.max.u32 %0, %0, -1;" : "+r"(best));
-            last += best;
-            if (lane == 0) AT(selected, number, place) = ~last & low_bits;
+        NO_UNROLL for (int first = 0; first < selected.length; first += 32) {
+            uint own = 0;
+            UNROLL_FOURS for (int place = 0; place < min(selected.length - first, 32); place++) {
+                uint best = 0;
+                UNROLL for (int i = 0; i < held; i++) best = max(best, ranks[i] - last);
+                __asm__ volatile("redux.sync.max.u32 %0, %0, -1;" : "+r"(best));
+                last += best;
+                if (lane == place) own = last;
+            }
+            if (first + lane < selected.length) AT(selected, number, first + lane) = ~own & low_bits;
         }
     }
+}
+
+// A block's means over all positions.
+INLINE Block block_means(In x, int block, int lane, int length) {
+    Block sum = 0;
+    UNROLL_LOADS for (int number = 0; number < x.rows; number++) {
+        Strip strip = strip_of(number, lane);
+        sum += within_strip(widened(*stashed(x, strip, block)), strip, length);
+    }
+    float2 mean = (sum.even + sum.odd) * reciprocal((float)length);
+    UNROLL for (int bit = 4; bit < 32; bit *= 2) mean += (float2)(swapped(mean.x, bit), swapped(mean.y, bit));
+    return mean.xxyy;
 }
 
 // Sets `blocks` of y from `to` on, at every position, to the means of x's from `from` on. Without x, to zero.
 INLINE void fill_means(Team *team, In x, int from, Out y, int to, int blocks, int length) {
     FOR_EACH(team, block, blocks, lane, 32, 1) {
-        Block sum = 0;
-        UNROLL_FOURS for (int number = 0; number < x.rows; number++) {
+        Block mean = x.rows ? block_means(x, from + block, lane, length) : 0;
+        UNROLL_LOADS for (int number = 0; number < y.rows; number++) {
             Strip strip = strip_of(number, lane);
-            sum += within_strip(widened(*stashed(x, strip, from + block)), strip, length);
-        }
-        float2 mean = (sum.even + sum.odd) * reciprocal((float)length);
-        UNROLL for (int bit = 4; bit < 32 && x.rows; bit *= 2)
-            mean += (float2)(swapped(mean.x, bit), swapped(mean.y, bit));
-        _Pragma("nounroll") for (int number = 0; number < y.rows; number++) {
-            Strip strip = strip_of(number, lane);
-            stash_away(y, strip, to + block, within_strip(mean.xxyy, strip, length));
+            stash_away(y, strip, to + block, within_strip(mean, strip, length));
         }
     }
 }

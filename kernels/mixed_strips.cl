@@ -68,6 +68,11 @@ INLINE float swapped(float x, const int bits) {
     return x;
 }
 
+INLINE float from_lane(float x, int lane) {
+    __asm__ volatile("shfl.sync.idx.b32 %0, %0, %1, 31, -1;" : "+f"(x) : "r"(lane));
+    return x;
+}
+
 INLINE float quad_sum(float x) { return x += swapped(x, 1), x + swapped(x, 2); }
 INLINE float quad_max(float x) { return x = fmax(x, swapped(x, 1)), fmax(x, swapped(x, 2)); }
 
@@ -125,18 +130,28 @@ INLINE global float2 *pair_at(Tensor x, Strip strip, int row, int below) {
     return (global float2 *)(&AT(x, row, strip.at) + below * x.stride);
 }
 
+#define LOCAL_AT(t, row, at) ((t).local_memory[(t).start + (row) * (t).stride + (at)])
+
+// x where mixed/local.py has put it instead. Only `load_pair`, `store_pair` and `load_beside` reach it there.
+INLINE Tensor kept_locally(Team *team, Tensor x, int stride) {
+    return x.is_local = true, x.local_memory = team->local_memory, x.start = 0, x.stride = stride, x;
+}
+
 INLINE bool has_row(Tensor x, int row, int below) { return x.rows % 8 == 0 || row + below < x.rows; }
 
 // Zero past the last position and the last row.
 INLINE float2 load_pair(In x, Strip strip, int row, int below) {
     float2 pair = 0;
-    if ((x.length % 16 == 0 || strip.at < x.length) && has_row(x, row, below)) pair = *pair_at(x, strip, row, below);
+    if ((x.length % 16 == 0 || strip.at < x.length) && has_row(x, row, below))
+        pair = x.is_local ? *(local float2 *)&LOCAL_AT(x, row + below, strip.at) : *pair_at(x, strip, row, below);
     return (float2)(pair.x, x.length % 2 && strip.at + 1 == x.length ? 0 : pair.y);
 }
 
 // It also fills the row's padding, since memory takes whole sectors fastest.
 INLINE void store_pair(Out y, Strip strip, int row, int below, float2 pair) {
-    if ((y.stride % 16 == 0 || strip.at < y.stride) && has_row(y, row, below)) *pair_at(y, strip, row, below) = pair;
+    if ((y.stride % 16 && strip.at >= y.stride) || !has_row(y, row, below)) return;
+    if (y.is_local) *(local float2 *)&LOCAL_AT(y, row + below, strip.at) = pair;
+    else *pair_at(y, strip, row, below) = pair;
 }
 
 INLINE Block load_features(In x, Strip strip, int block) {
@@ -182,6 +197,15 @@ INLINE uint halves(uint2 words, uint bytes) {
 
 // A stashed block as a product's operand in bf16.
 INLINE uint2 by_position(uint2 words) { return (uint2)(halves(words, 0x5410), halves(words, 0x7632)); }
+
+// The word of the lane's first feature that holds any position.
+INLINE global uint *word_at(Tensor stash, int block, int position, int t) {
+    return (global uint *)&AT(stash, position >> 4, 64 * block + 4 * (position & 14) + 2 * t);
+}
+
+INLINE uint at_position(In stash, int block, int position, int t) {
+    return halves(*(global const uint2 *)word_at(stash, block, position, t), position & 1 ? 0x7632 : 0x5410);
+}
 
 // `activation`, but that GELU makes do with the hardware's tanh, which is as exact as fp16.
 INLINE Block quick_activation(int kind, Block x, Block *slope) {

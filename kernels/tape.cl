@@ -5,9 +5,13 @@
 //
 // An instruction is WORDS int4: (the version of an operation, whether a barrier follows), then one for each argument.
 // Shapes are arguments, so a version serves every instruction of its kind, and the program stays small. In mixed
-// precision there are few instructions, and each version has its shapes compiled in.
+// precision each version has its shapes compiled in.
 // Defines: WORDS; GROUP, work-items in a work-group; PAIRED, if two of those share a compute unit;
-// VERSIONS(apply), which gives `apply` each one's number and call.
+// VERSIONS(apply), which gives `apply` each one's number and call; TEAM_FLOATS and GROUP_FLOATS, of local memory.
+//
+// An UNROLLED program is for one tape. Each instruction is a version of its own, with all but its floats compiled in.
+// Defines: TAPE(apply), which gives `apply` each one's number and whether a barrier follows; SHARED and SLOT_SIZE;
+// TEAM_SIZE, or 0 unless every launch has that size and plays the whole tape.
 
 enum { OVERWRITE, ADD, ADD_AFTER_FIRST_SAMPLE };
 
@@ -28,7 +32,7 @@ INLINE Tensor shaped(Tensor x, int rows, int length, int stride) {
     return x.rows = rows, x.length = length, x.stride = stride, x;
 }
 
-#if GPU
+#if GPU && !UNROLLED
 typedef local const int4 *Words;
 #else
 typedef global const int4 *Words;
@@ -37,10 +41,12 @@ typedef global const int4 *Words;
 #define DEFINE_VERSION(number, call) ROUTINE void version##number(Team *team, Words words, Slot slot) { call; }
 VERSIONS(DEFINE_VERSION)
 
+#if !UNROLLED
 INLINE void execute(Team *team, Words words, Slot slot) {
 #define CALL_VERSION(number, call) case number: version##number(team, words, slot); break;
     switch (words[0].x) { VERSIONS(CALL_VERSION) }
 }
+#endif
 
 // Waits for the whole team. OpenCL cannot wait across work-groups, so the host ends the launch there instead.
 // On NVIDIA's devices the groups, never more than run at once, count their arrivals up to a carry into the high half.
@@ -85,19 +91,54 @@ typedef struct {
 #define PLAY_KERNEL KERNEL(GROUP)
 #endif
 
+#if NVIDIA
+#define GIVE_LOCAL_MEMORY(team) \
+    team.local_memory = local_memory + member * TEAM_FLOATS, team.unread = local_memory + GROUP_FLOATS
+#else
+#define GIVE_LOCAL_MEMORY(team)
+#endif
+
+// One instruction of `play`.
+#define PERFORM(version, words)                                                   \
+    {                                                                             \
+        Team team = places[member].team;                                          \
+        team.worker = worker, team.size = size, team.joint_worker = joint_worker; \
+        team.slot_size = slot_size, team.series = series;                         \
+        GIVE_LOCAL_MEMORY(team);                                                  \
+        Slot own = {memory, shared, places[member].slot_start, done == 0};        \
+        if (places[member].busy) version(&team, words, own);                      \
+        worker = team.worker, joint_worker = team.joint_worker;                   \
+    }
+
+// The empty statement hides `worker` from the compiler, which would keep every address that it finds for later.
+#define PERFORM_UNROLLED(number, meets)                 \
+    case number:                                        \
+        __asm__ volatile("" : "+r"(worker));            \
+        PERFORM(version##number, tape + number * WORDS) \
+        if (meets) meet(piece.team_size, arrivals);     \
+        if (piece.end == number + 1) break;
+
 // A team of work-items takes each slot. Several teams may share a work-group, or one may span several.
 // `batches` is absent in inference. `clock` holds the steps taken in all, and the row of `batches` that is due.
 PLAY_KERNEL play(
     Piece piece, global const int4 *tape, global float *memory, int shared, int slot_size, global uint *arrivals,
     global const float *samples, int sample_size, global const float *series, global float *results, int result_size,
     global const int *batches, global const uint *clock, uint seed) {
+#if UNROLLED
+    shared = SHARED, slot_size = SLOT_SIZE;
+    if (TEAM_SIZE) piece.team_size = TEAM_SIZE, piece.first = piece.part = 0, piece.parts = 1;
+#endif
     int member = (uint)get_local_id(0) / piece.team_size, size = piece.parts * piece.team_size;
 #if GPU
-    local int4 page[PAGE * WORDS];
     local Place places[GROUP / 32];  // in registers, they would crowd out the operations' numbers
-    local float unread[1];
 #else
     Place places[1];
+#endif
+#if GPU && !UNROLLED
+    local int4 page[PAGE * WORDS];
+#endif
+#if NVIDIA
+    local float local_memory[GROUP_FLOATS + 1] __attribute__((aligned(8)));
 #endif
     for (int done = piece.first_sample; done < piece.end_sample; done += piece.slots) {
         int slot = (uint)get_global_id(0) / piece.team_size, index = done + slot;
@@ -114,6 +155,10 @@ PLAY_KERNEL play(
             };
             places[member] = (Place){team, slot * slot_size, slot < working};
         }
+#if UNROLLED
+        barrier(CLK_LOCAL_MEM_FENCE);
+        switch (piece.first) { TAPE(PERFORM_UNROLLED) }
+#else
         for (int next = piece.first; next < piece.end; next++) {
 #if GPU
             int line = (next - piece.first) % PAGE, due = min(PAGE, piece.end - next) * WORDS;
@@ -126,18 +171,11 @@ PLAY_KERNEL play(
 #else
             Words words = tape + next * WORDS;
 #endif
-            Team team = places[member].team;
-            team.worker = worker, team.size = size, team.joint_worker = joint_worker;
-            team.slot_size = slot_size, team.series = series;
-#if GPU
-            team.unread = unread;
-#endif
-            Slot own = {memory, shared, places[member].slot_start, done == 0};
-            if (places[member].busy) execute(&team, words, own);
-            worker = team.worker, joint_worker = team.joint_worker;
+            PERFORM(execute, words)
             if (words[0].y && (next + 1 < piece.end || done + piece.slots < piece.end_sample))
                 meet(piece.team_size, arrivals);
         }
+#endif
     }
 #if NVIDIA
     __asm__ volatile("cp.async.wait_all;");  // those into `unread`

@@ -65,10 +65,10 @@ class Twins:
         return self.reference.gradient(self.batch)[0]
 
 
-def operations_in(graph, tuning, mixed):
+def operations_in(graph, tuning, mixed, batch=3):
     """Those of kernels/ that a training step would run."""
-    tape = record(graph, EngineConfig(batch=3, series=RING), SharedBlock(graph, tuning, mixed), training=True)
-    return {instruction.operation for part in schedule(tape, 3, 2**29) for instruction in part}
+    tape = record(graph, EngineConfig(batch=batch, series=RING), SharedBlock(graph, tuning, mixed), training=True)
+    return {instruction.operation for part in schedule(tape, batch, 2**29) for instruction in part}
 
 
 def assert_close(got, true, tolerance, what, floor=0.0):

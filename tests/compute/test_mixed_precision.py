@@ -8,8 +8,12 @@ import pytest
 from aceformer.compute.engine import EngineConfig, State
 from aceformer.compute.graph import named_views
 from aceformer.compute.opencl import launches, player
+from aceformer.compute.opencl.assembly import into_phases, place
+from aceformer.compute.opencl.mixed import local
 from aceformer.compute.opencl.mixed.patterns import find_layers
 from aceformer.compute.opencl.operations import signatures
+from aceformer.compute.opencl.recording import SharedBlock, record
+from aceformer.compute.opencl.schedule import schedule
 from aceformer.compute.opencl.tuning import Tuning
 from aceformer.model.network import PAPER, Network
 from tests.compute.harness import Twins, assert_close, operations_in
@@ -67,6 +71,7 @@ LAYERS = {
     "self_attention-pruned": lambda g, n: g.pruned_tail(
         feed_forward(g, attention(g, g.x(16, n), heads=4), 37, "gelu", 0.2), 1 + n // 4
     ),
+    "self_attention-half-pruned": lambda g, n: g.pruned_tail(attention(g, g.x(8, n), heads=1), 1 + n // 2),
     "self_attention-narrow": lambda g, n: attention(g, g.x(8, n), heads=8),
     "self_attention-all-selected": lambda g, n: attention(g, g.x(16, n), heads=4, count=n),
 }
@@ -108,7 +113,7 @@ def test_a_nan_reaches_the_loss(device, name):
     assert np.isnan(both.fast.gradient(both.batch)[0])
 
 
-@pytest.mark.parametrize(("length", "heads", "count"), [(9, 2, 4), (85, 4, 25), (301, 8, 37)])
+@pytest.mark.parametrize(("length", "heads", "count"), [(9, 2, 4), (85, 4, 25), (117, 16, 13), (301, 8, 37)])
 def test_the_same_queries_are_selected(device, length, heads, count):
     """Small whole numbers times eighths are exact in bf16, so rounding cannot change the choice."""
     graph, rng = Case(), np.random.default_rng(3)
@@ -122,8 +127,25 @@ def test_the_same_queries_are_selected(device, length, heads, count):
 
 def test_these_cases_reach_every_kernel():
     tuning = Tuning("nvidia", wide=4, group=512, groups=8, smallest_team=64)
-    reached = {name for case in LAYERS for name in operations_in(build(case, 9), tuning, mixed=True)}
+    graphs = [(build(case, length), batch) for case in LAYERS for length, batch in ((9, 3), (85, 3), (21, 45))]
+    reached = {name for graph, batch in graphs for name in operations_in(graph, tuning, True, batch)}
     assert set(signatures("nvidia")) - reached <= set(signatures("gpu"))
+
+
+@pytest.mark.parametrize("teams", [1, 4, 8])
+def test_local_memory_keeps_each_tensor_until_its_last_reader(teams):
+    """Plays the shipped network's tape on one place that remembers who wrote it last."""
+    graph, tuning = Network(SHAPES["pretrained"]), Tuning("nvidia", wide=4, group=512, groups=8, smallest_team=64)
+    shared = SharedBlock(graph, tuning, mixed=True)
+    early, late = schedule(record(graph, EngineConfig(batch=64), shared, training=True), 64, 2**29)
+    phases = into_phases(early) + into_phases(late)
+    place(phases, shared.size + shared.weights_end)
+    kept, held = local.kept_locally(phases, shared.size, teams), set()
+    assert 0 < teams * max(map(local.local_size, kept)) <= local.LOCAL_FLOATS
+    for phase in phases:
+        assert {x.region for instruction in phase for x in instruction.reads} & kept <= held
+        held = {x.region for instruction in phase for x in instruction.writes} & kept or held
+        assert len(held) <= 1
 
 
 def test_layers_cover_the_papers_network():
@@ -157,6 +179,13 @@ def test_teams_share_work_groups(device, name, rounds):
     tuning = Tuning.of(device.runtime)
     batch = int(rounds * tuning.groups * tuning.group / tuning.smallest_team) | 1
     assert_gradients_agree(Twins(device, build(name, 21), batch, mixed=True), 0.015)
+
+
+@pytest.mark.parametrize("length", [9, 40, 85, 117])
+def test_a_large_batch_sums_gradients_over_any_number_of_strips(device, length):
+    tuning = Tuning.of(device.runtime)
+    batch = int(0.6 * tuning.groups * tuning.group / tuning.smallest_team) | 3
+    assert_gradients_agree(Twins(device, build("feed_forward", length), batch, mixed=True), 0.015)
 
 
 @pytest.mark.parametrize("most", [3000, 100_000])

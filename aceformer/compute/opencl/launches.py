@@ -30,7 +30,7 @@ def multiply_adds(instruction: Instruction) -> int:
         case {"a": View() as a, "y": View() as y}:
             return a.rows * a.length * y.length
         case {"dy": View() as dy, "dw": View() as dw}:
-            return dw.rows * dw.length * (16 * dy.rows if instruction.operation == "weight_gradient" else dy.length)
+            return dw.rows * dw.length * (16 * dy.rows if "weight_gradient" in instruction.operation else dy.length)
         case {"weights": View() as weights, "length": int(positions)}:
             return 2 * weights.rows * weights.length * positions
         case {"weights": View() as weights}:

@@ -9,7 +9,8 @@ import pyopencl as cl
 from aceformer.compute.opencl import launches
 from aceformer.compute.opencl.assembly import Phase, encode, into_phases, place
 from aceformer.compute.opencl.launches import Piece
-from aceformer.compute.opencl.program import build_program
+from aceformer.compute.opencl.mixed.local import kept_locally
+from aceformer.compute.opencl.program import Unrolled, build_program, is_worth_unrolling
 from aceformer.compute.opencl.recording import SharedBlock
 from aceformer.compute.opencl.runtime import Launch, Runtime
 from aceformer.compute.opencl.schedule import is_from_stashes, is_large, schedule
@@ -43,7 +44,9 @@ class Player:
         self.memory = runtime.buffer(4 * floats)
         cl.enqueue_copy(self.queue, self.memory, shared.constants)
 
-        self.program, versions = build_program(runtime, tuning, [i for i in early + late if not is_from_stashes(i)])
+        played = [instruction for instruction in self.instructions if not is_from_stashes(instruction)]
+        self.unrolled = self._unrolled(most) if is_worth_unrolling(tape, played) else None
+        self.program, versions = build_program(runtime, tuning, played, self.unrolled)
         self.words = runtime.upload(encode(phases, versions))
         arrivals = runtime.buffer(128 * self.slots)  # a cache line for each team
         arguments = (self.words, self.memory, shared.size, self.slot_size, arrivals, *arguments)
@@ -67,7 +70,8 @@ class Player:
     def joint_samples(self, count: int) -> dict[str, int]:
         """For how many slots each such operation makes one gradient."""
         members = max(1, self.tuning.group // self.team_size(count))
-        return dict.fromkeys(("multiply_jointly", "norm_gradients", "offset_gradient"), members)
+        joint = ("multiply_jointly", "weight_gradient_jointly", "norm_gradients", "offset_gradient")
+        return dict.fromkeys(joint, members)
 
     def team_size(self, count: int) -> int:
         """As large as lets the device run all teams at once."""
@@ -93,6 +97,15 @@ class Player:
         apart = whole.team_size > tuning.group and tuning.product != "nvidia"  # its groups cannot wait for each other
         share = whole.team_size / tuning.group / (1 + tuning.paired)  # of a compute unit
         return list(launches.cut(whole, self.early_sizes, launches.MOST_WORK * share, apart))
+
+    def _unrolled(self, most: int) -> Unrolled:
+        """Only training has a fixed batch, and so a fixed team. Local memory lasts for one launch of one work-group."""
+        phases, end = self.early + self.late, sum(map(len, self.early))
+        is_fixed = self.tape.training and all((p.first, p.end, p.parts) == (0, end, 1) for p in self.pieces(most))
+        team = self.team_size(most) if is_fixed else 0
+        teams = team and self.tuning.group // team
+        local = kept_locally(phases, self.shared.size, teams) if teams else set()
+        return Unrolled(encode(phases, []), self.shared.size, self.slot_size, team, local)
 
 
 def _sizes(phases: list[Phase]) -> list[tuple[int, int]]:

@@ -1,6 +1,7 @@
 """Reshapes a tape's instructions to keep a device busy."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from aceformer.compute.opencl.fusion import fuse
 from aceformer.compute.opencl.lowering import A_TRANSPOSED, IDENTITY
@@ -9,6 +10,7 @@ from aceformer.compute.opencl.tape import Instruction, Tape, round_up
 LARGE_TENSOR = 2**15  # floats
 TILE = 16, 32  # of a product's result, for one warp
 LEAST_SPAN = 32  # of k, in a part of a product
+JOINTLY = "weight_gradient_jointly"
 
 
 def is_large(tape: Tape) -> bool:
@@ -27,12 +29,15 @@ def schedule(tape: Tape, samples: int, room: int) -> tuple[list[Instruction], li
     instructions, groups = fuse(tape.instructions), tape.tuning.groups
     if not tape.tuning.gpu:
         return instructions, []
-    if not tape.training:  # all inputs in one phase
+    mixed = any(map(is_from_stashes, instructions))
+    if mixed or not tape.training:  # all inputs in one phase
         instructions.sort(key=lambda instruction: instruction.operation != "load_input")
     # Training on a large batch has work enough. Inference is cut whatever the batch, or its bits would vary.
     if not tape.training or samples <= 2 * groups:
         instructions = [part for whole in instructions for part in cut_product(tape, whole)]
-    if any(map(is_from_stashes, instructions)):
+    if mixed:
+        if tape.tuning.paired and _has_few_weights(instructions):
+            instructions = [replace(i, operation=JOINTLY) if is_from_stashes(i) else i for i in instructions]
         # The norms' gradients would each hold up a phase. At the end they run side by side.
         return _split(sorted(instructions, key=lambda i: i.operation == "norm_gradients"), is_from_stashes)
     # A small batch leaves compute units idle. They can take the weights' gradients, if every sample keeps a slot.
@@ -40,6 +45,13 @@ def schedule(tape: Tape, samples: int, room: int) -> tuple[list[Instruction], li
     if 2 * samples > groups or is_large(tape) or sum(region.size for region in regions) > room:
         return instructions, []
     return _split(instructions, lambda instruction: instruction.is_weight_gradient)
+
+
+def _has_few_weights(instructions: list[Instruction]) -> bool:
+    """Whether their gradients are smaller than one sample's stashes, so that each work-group can afford its own."""
+    products = list(filter(is_from_stashes, instructions))
+    gradients = sum(x.region.size for product in products for x in product.writes)
+    return gradients < sum(x.region.size for product in products for x in product.reads)
 
 
 def _split(

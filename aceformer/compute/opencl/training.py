@@ -35,24 +35,24 @@ class TrainingStep:
         self.passes = passes = player(runtime, tape, shared, config.batch, *data, self.batches, self.clock, config.seed)
 
         size, run = shared.weights_end // tuning.wide, 1 if tuning.gpu else 512  # vectors: in all, for a work-item
-        group = tuning.small_group
+        group, sharers = tuning.small_group, tuning.sharers(size)
         groups = -(-size // (run * group))
-        squares = runtime.buffer(4 * groups * tuning.sharers)
-        common = (size, run, runtime.upload(shared.roles()), self.gradient, squares, self.clock)
+        squares = runtime.buffer(4 * groups * sharers)
+        common = (sharers, size, run, runtime.upload(shared.roles()), self.gradient, squares, self.clock)
         apart = runtime.upload(
             shared.slots_apart(passes.instructions, passes.joint_samples(config.batch))[:: tuning.wide]
         )
         slots = (passes.memory, shared.size, passes.slot_size, passes.slots, apart)
-        self.sum_gradients = Launch(
-            passes.program, "sum_gradients", groups * group * tuning.sharers, group, *slots, *common
-        )
+        self.sum_gradients = Launch(passes.program, "sum_gradients", groups * group * sharers, group, *slots, *common)
         settings = (self.rates, *map(float, (config.weight_decay, config.clip, 1 - BETAS[0], 1 - BETAS[1], EPSILON)))
         self.adamw = Launch(passes.program, "adamw", groups * group, group, passes.memory, *moments, *common, *settings)
 
     def run(self, steps_taken: int, batches: np.ndarray, rates: np.ndarray | None) -> np.ndarray:
         """The loss of each step. Without `rates` it stops at the gradient."""
         queue, batch = self.runtime.queue, self.config.batch
-        assert batches.shape[1] == batch and ((batches >= 0) & (batches < self.config.capacity)).all()
+        assert (
+            batches.shape[1] == batch and 0 <= batches.min(initial=0) <= batches.max(initial=0) < self.config.capacity
+        )
         losses = np.empty((len(batches), batch * self.loss_size), np.float32)
         for first in range(0, len(batches), STEPS_AT_ONCE):
             steps = slice(first, first + STEPS_AT_ONCE)

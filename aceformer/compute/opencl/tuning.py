@@ -54,7 +54,6 @@ class Tuning:
         """For the optimiser, whose few elements should reach many compute units."""
         return min(self.group, 128)
 
-    @property
-    def sharers(self) -> int:
-        """Work-items that sum one gradient over the slots."""
-        return min(self.group, 8)
+    def sharers(self, vectors: int) -> int:
+        """Work-items that sum one of so many gradients over the slots. With few, it takes more to fill a GPU."""
+        return min(self.group, 32 if 8 * vectors <= self.groups * self.group else 8)

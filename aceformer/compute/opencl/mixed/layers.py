@@ -9,7 +9,8 @@ from aceformer.compute.opencl.lowering import Passes, dropout_stream
 from aceformer.compute.opencl.tape import Argument, Tape, View, round_up
 from aceformer.compute.reference.random import dropout_threshold
 
-MOST_BLOCKS = 8  # of 8 features, as in kernels/mixed_dense.cl
+MOST_BLOCKS, MOST_OPERANDS = 8, 12  # of 8 features, as in kernels/mixed_dense.cl
+FEW_QUERIES = 32  # as in kernels/mixed_attention.cl
 FORWARD, BACKWARD = range(2)  # as in kernels/mixed_strips.cl
 HIDDEN_TURN = 32  # features, as in kernels/mixed_residual.cl
 
@@ -39,21 +40,21 @@ def embed(tape: Tape, y: View, code: View, *weights: View, lengths: list[int], s
     yield
     for weight, bias, x_stash, first, length in parts:
         dy_stash = _stash(tape, y.rows, length)
-        tape("stash_gradient", y.grad, dy_stash, outputs, None, None, first, length)
+        tape("stash_gradient", y.grad, dy_stash, outputs, None, first, length)
         tape("weight_gradient", dy_stash, x_stash, weight.grad, bias.grad)
 
 
 def convolution(tape: Tape, y: View, x: View, weight: View, bias: View | None, kind: str) -> Passes:
     """Three taps, the activation and the pooling."""
-    rows, dz = weight.rows, tape.new(weight.rows, x.length)
+    rows = weight.rows
     taps_stash, slopes, dz_stash = (_stash(tape, count, x.length) for count in (3 * x.rows, rows, rows))
     taps = weight.places.reshape(rows, 3, x.rows)
     packed, *sizes = _packed_taps(tape, FORWARD, taps.transpose(2, 1, 0))
     tape("dense", x, packed, bias, y, taps_stash, *sizes, FORWARD, 0, 0, slopes, ACTIVATIONS.index(kind))
     yield
-    tape("stash_gradient", y.grad, dz_stash, _at_once(rows), slopes, dz)
+    tape("stash_gradient", y.grad, dz_stash, _at_once(rows), slopes)
     packed, *sizes = _packed_taps(tape, BACKWARD, taps[:, ::-1])
-    tape("dense", dz, packed, None, x.grad, None, *sizes, BACKWARD)
+    tape("dense", dz_stash, packed, None, x.grad, None, *sizes, BACKWARD, 1)
     tape("weight_gradient", dz_stash, taps_stash, weight.grad, bias and bias.grad)
 
 
@@ -117,14 +118,15 @@ def self_attention(
     yield
     dproduct = norm.backward(y, _packed(tape, BACKWARD, weight.places, blocks, blocks), attended.grad)
     next(passes, None)
-    packed = _packed(tape, BACKWARD, qkv_weight.places, blocks, blocks)
-    tape("dense", qkv.grad, packed, None, x.grad, None, blocks, blocks, 1, BACKWARD, 1, 0)
+    inputs = _at_once(3 * x.rows, MOST_OPERANDS)
+    packed = _packed(tape, BACKWARD, qkv_weight.places, inputs, blocks)
+    tape("dense", qkv.grad, packed, None, x.grad, None, inputs, blocks, 1, BACKWARD, 1, 0)
     tape("weight_gradient", dproduct, attended, weight.grad, bias.grad)
     tape("weight_gradient", qkv.grad, x_stash, qkv_weight.grad, qkv_bias.grad)
 
 
 def offset(tape: Tape, y: View, x: View, term: View) -> Passes:
-    """Adds a weight or a constant. Nothing else reads x, so its gradient is y's own."""
+    """Adds a weight, a constant or an input. Nothing else reads x, so its gradient is y's own."""
     tape("add", x, term, y)
     yield
     x.region.gradient = y.region.gradient
@@ -173,11 +175,17 @@ def _attend(
     blocks = y.length // 64
     d, selected = 8 * blocks // heads, tape.new(heads, count) if count else None
     lse = tape.new(heads, round_up(count or length - skipped, 16))
+    few = lse.length <= FEW_QUERIES
     if count:
         tape("select_queries", qkv, length, d, samples, keys_stream, 2 * -(-length // 64), selected)
+    if count and not few:
         tape("mean_values_mixed", qkv, y, length)
-    tape("attend_mixed", qkv, selected, length, d, scale, y, lse, skipped)
+    strips, means = (lse.length // 16, int(count > 0)) if few else (1, 0)
+    tape("attend_mixed", qkv, selected, length, d, scale, y, lse, skipped, strips, means)
     yield
+    if few:
+        tape("attend_mixed_backward", qkv, selected, length, d, scale, y, lse, y.grad, qkv.grad, skipped)
+        return
     if count:
         tape("mean_values_mixed_backward", y.grad, qkv.grad, length)
     elif skipped:
@@ -211,6 +219,6 @@ def _packed(tape: Tape, way: int, places: np.ndarray, inputs: int, outputs: int)
 
 def _packed_taps(tape: Tape, way: int, places: np.ndarray) -> tuple[View, int, int, int]:
     """From [inputs, 3, outputs], with the sizes that `dense` needs. It takes a block's three taps together."""
-    inputs, outputs = _at_once(len(places), MOST_BLOCKS // 3), _at_once(places.shape[2])
+    inputs, outputs = _at_once(len(places), MOST_OPERANDS // 3), _at_once(places.shape[2])
     by_block = places.reshape(-1, 8, *places.shape[1:]).swapaxes(1, 2).reshape(3 * len(places), -1)
     return _packed(tape, way, by_block, 3 * inputs, outputs), inputs, outputs, 3

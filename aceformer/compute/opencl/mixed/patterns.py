@@ -46,8 +46,8 @@ def _layer(y: Tensor, readers: Counter) -> Layer | None:
         case Tensor("max_pool", inputs=(Tensor("activate", inputs=(Tensor() as product,)) as active,)):
             if _is_dense(product) and product.rows % 8 == 0 and not active.settings["dropout"]:
                 return _convolution(product, active)
-        case Tensor("add", inputs=(Tensor() as x, Tensor("weight" | "constant"))) if not y.settings["dropout"]:
-            if readers[x] == 1 and x.operation not in (*SOURCES, "rows"):
+        case Tensor("add", inputs=(Tensor() as x, Tensor("weight" | "constant" | "input"))):
+            if readers[x] == 1 and x.operation not in (*SOURCES, "rows") and not y.settings["dropout"]:
                 return Layer("offset", y.inputs)
     return None
 
