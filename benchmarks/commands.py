@@ -91,7 +91,8 @@ def against(arguments: list[str], folder: Path) -> None:
     other, one, many = (Path(each).resolve() for each in arguments)
 
     def seconds(tree: Path, *command: str) -> float:
-        own = {"PYTHONPATH": str(tree), "PYTHONDONTWRITEBYTECODE": ""}  # an installed package is compiled too
+        path = os.pathsep.join([str(tree), *sys.path])
+        own = {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": ""}  # an installed package is compiled too
         return _seconds(*command, "--pretrained", cwd=folder, env=os.environ | own)
 
     cases = ("test", one, ROUNDS), ("risk", one, ROUNDS), ("risk", many, LONG_ROUNDS), ("risk --json", many, 1)

@@ -8,7 +8,7 @@ import pytest
 from aceformer.compute.engine import EngineConfig, State
 from aceformer.compute.graph import named_views
 from aceformer.compute.opencl import launches, player
-from aceformer.compute.opencl.assembly import into_phases, place
+from aceformer.compute.opencl.assembly import encode, into_phases, place
 from aceformer.compute.opencl.mixed import local
 from aceformer.compute.opencl.mixed.patterns import find_layers
 from aceformer.compute.opencl.operations import signatures
@@ -146,6 +146,19 @@ def test_local_memory_keeps_each_tensor_until_its_last_reader(teams):
         assert {x.region for instruction in phase for x in instruction.reads} & kept <= held
         held = {x.region for instruction in phase for x in instruction.writes} & kept or held
         assert len(held) <= 1
+
+
+def test_forecasts_have_the_same_tape_whichever_precision_trains():
+    """An unrolled program holds the addresses, so another tape would be compiled anew, and not be the one on trial."""
+    graph, tuning = Network(SHAPES["pretrained"]), Tuning("nvidia", wide=4, group=512, groups=8, smallest_team=64)
+
+    def words(mixed):
+        shared = SharedBlock(graph, tuning, mixed)
+        phases = into_phases(schedule(record(graph, EngineConfig(), shared, training=False), 1, 2**29)[0])
+        place(phases, shared.size)
+        return encode(phases, [])
+
+    np.testing.assert_array_equal(words(True), words(False))
 
 
 def test_layers_cover_the_papers_network():

@@ -18,7 +18,7 @@ from aceformer.compute.opencl.tuning import Tuning
 class SharedBlock:
     """The start of memory: [ margin | weights | constants | packed weights ].
 
-    A slot starts with gradients laid out like the weights.
+    The weights are packed once for each pass, two to a word. A slot starts with gradients laid out like the weights.
     """
 
     def __init__(self, graph: Graph, tuning: Tuning, mixed: bool) -> None:
@@ -33,7 +33,7 @@ class SharedBlock:
             self.size += region.size
         self.weights_end = self.offsets[constants[0]] if constants else self.size
         self.copies_start = self.size
-        if mixed:  # once for each pass, two to a word
+        if tuning.has_mixed_precision:  # in float32 too, so that both forecast with one unrolled program
             matrices = (t.inputs[1] for t in graph.tensors if t.operation == "linear")
             self.size += sum(round_up(w.rows, HIDDEN_TURN) * round_up(w.length, HIDDEN_TURN) for w in matrices if w)
         self.weight_places = np.concatenate([self._places(weight) for weight in self.weights])
