@@ -179,7 +179,7 @@ class Feed:
             self._rewrites.use(rows)
             self._build(rows)
             if unfinished and self._rewrites.forming and self._filter and self._filter.opens_next(unfinished):
-                self._closed += filter(None, [self._builder.opened(unfinished["open"][0])])
+                self._closed += filter(None, [self._builder.opened(unfinished)])
             held_line = int(unfinished["line"].min()) if unfinished else None
         start = self._tail.offset
         self._tail.advance(block, held_line)

@@ -66,9 +66,9 @@ class BarBuilder:
             bars = self._closes.add(bars)
         return self._built(bars)
 
-    def opened(self, price: float) -> Rows | None:
-        """What has closed now that the next row, which is still forming, has opened at this price."""
-        return self._built(self._closes.release(price))
+    def opened(self, forming: Rows) -> Rows | None:
+        """What has closed now that this row has opened."""
+        return self._built(self._closes.release(forming))
 
     def complete(self) -> Rows | None:
         """The forming bar, if the file's last bar reaches to its end. Of ticks, only the next tick tells."""

@@ -1,18 +1,21 @@
 """Days whose close is really their open. Yahoo closes a currency's finished day at a price of its first minutes.
 
-A currency trades around the clock, so such a day truly ends at the next one's open.
+A currency trades around the clock, so such a day truly ends at the next one's open. An open after a weekend or a hole
+lies in the future, so the day before one gets the likeliest close for its own range.
 """
 
 import numpy as np
 
-from aceformer.market.bars import OHLC
+from aceformer.market.bars import OHLC, digits_needed
 from aceformer.market.read.limits import OPENING_ROWS
 from aceformer.market.read.rows import FACTOR, Notes, Rows, join, take
+from aceformer.market.timeframe import DAY
 
 JUDGED = OPENING_ROWS  # days that show it
 SMALL_BODY = 0.1  # of a day's range, between its open and its close; one real day in eight has so little
 BEGINS, ENDS = 0.75, 0.5  # the share of such days from which the closes are opens, and below which they are real again
 LEAN = 0.2  # the share of days by which closes lie in the range of one neighbour more often than in the other's
+FOLLOWING = 0.815  # a random walk's close lies, on average, this share of its rise less its fall from its open
 
 
 class FalseCloses:
@@ -48,7 +51,7 @@ class FalseCloses:
 
 
 class TrueCloses:
-    """Closes such days at the next open, in each batch of clean daily rows. The newest of them waits for that open."""
+    """Mends such days in each batch of clean daily rows. The newest of them waits for the next open."""
 
     def __init__(self, notes: Notes) -> None:
         self.waiting: Rows | None = None
@@ -66,14 +69,19 @@ class TrueCloses:
             days, false = join([self.waiting, days]), np.append(True, false)
         self.waiting = take(days, slice(-1, None)) if false[-1] else None
         next_opens = days["open"][1:] * (days[FACTOR][1:] / days[FACTOR][:-1])
-        days = _closed_at(days, np.where(false, np.append(next_opens, np.nan), days["close"]))
+        closes = _true_closes(days, np.append(days["time"][1:], 0), np.append(next_opens, np.nan))
+        days = days | {"close": np.where(false, closes, days["close"])}
         return take(days, slice(-1)) if self.waiting else days
 
-    def release(self, next_open: float | None = None) -> Rows | None:
-        """The day that waits, closed at this price, or else as it was written."""
+    def release(self, forming: Rows | None = None) -> Rows | None:
+        """The day that waits: mended if the next is `forming`, or else as it was written."""
         day, self.waiting = self.waiting, None
-        return _closed_at(day, np.array([next_open])) if day and next_open else day
+        return day | {"close": _true_closes(day, forming["time"][:1], forming["open"][:1])} if day and forming else day
 
 
-def _closed_at(days: Rows, close: np.ndarray) -> Rows:
-    return days | {"close": close, "high": np.fmax(days["high"], close), "low": np.fmin(days["low"], close)}
+def _true_closes(days: Rows, next_times: np.ndarray, next_opens: np.ndarray) -> np.ndarray:
+    """They stay within their days' ranges, so that a gap past a stop remains one."""
+    open_, high, low = prices = np.array([days[role] for role in OHLC[:3]])
+    scale = 10.0 ** digits_needed(prices, 0)
+    likeliest = np.rint(scale * (open_ + FOLLOWING * (high + low - 2 * open_))) / scale
+    return np.where(next_times - days["time"] < 1.5 * DAY, next_opens, likeliest).clip(low, high)

@@ -19,7 +19,7 @@ CLEANED = {
     "partial": "Bars without an open, high or low, completed from their other prices",
     "contradicting": "Bars whose high or low contradicts the open or close, widened",
     "junk": "Highs far below their bar and lows far above it, left out",
-    "false_close": "Days whose close is their open, as at Yahoo, closed at the next open",
+    "false_close": "Days whose close is their open, as at Yahoo, closed at the next open, or Fridays at an estimate",
     "no_volume": "Bars with an empty volume, taken as 0",
     "no_side": "Empty --signal cells, which keep the side of the row above (write 0 for flat)",
     "crossed": "Negative spreads, taken as 0",
