@@ -26,7 +26,7 @@ METAL_NAMES = {"GOLD": "XAU", "SILVER": "XAG", "PLATINUM": "XPT", "PALLADIUM": "
 COIN_STEPS = {"BTC": 1e-5, "XBT": 1e-5, "ETH": 1e-4}
 FRACTIONS, DEAREST_BOND = [0.5**power for power in range(3, 9)], 200  # only bonds are priced in 8ths to 256ths
 FINEST_TICK = 5e-7  # of the price, but for coins
-CHEAPEST_PAIR, DEAREST_PAIR = 0.1, 2  # of the major ones that are priced with five decimals
+CHEAPEST_PAIR, DEAREST_PAIR = 0.1, 25  # of those that are priced with four or five decimals
 CONTRACTS = {  # indices, commodities and futures, by the currency of their prices
     "USD": r"US(A)?(30|100|500|2000)|USTECH?(100)?|USATECH|SPX?500|SPX|GSPC|NAS(DAQ)?100|NDX(100)?|IXIC|DJI(30)?"
     r"|DJ30|WS30|RUT|WTI|BRENT|(US|UK)OIL|N(AT)?GAS"
@@ -164,7 +164,7 @@ class Instrument:
         usual = self._usual_tick(price)
         if shown is None or (shown in FRACTIONS and not (self.kind is Kind.OTHER and price < DEAREST_BOND)):
             return usual
-        like_a_pair = not self.exchange and shown == 1e-5 and price < DEAREST_PAIR
+        like_a_pair = not self.exchange and price < DEAREST_PAIR
         no_finer = price >= CHEAPEST_PAIR if self.pip else self.kind is Kind.SHARE and price >= 1 and not like_a_pair
         return max(shown, usual) if usual and (no_finer or shown < FINEST_TICK * price) else shown
 

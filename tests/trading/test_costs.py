@@ -31,8 +31,9 @@ def at(text):
         ("IBM", 68, 1 / 256, 0.01),
         ("IBM", 68, 1e-4, 0.01),
         ("IBM", 140, 1e-3, 0.01),
-        ("IBM", 1.3, 1e-4, 0.01),
-        ("IBM", 4.5, 1e-5, 0.01),
+        ("CABLE", 1.3, 1e-4, 1e-4),
+        ("MXN", 17, 1e-4, 1e-4),
+        ("IBM.US", 4.5, 1e-4, 0.01),
         ("IBM.US", 1.3, 1e-5, 0.01),
         ("IBM", 0.4, 1e-4, 1e-4),
         ("7203.T", 2800, 0.5, 0.5),
@@ -56,7 +57,7 @@ def test_the_step_that_prices_were_stored_in_is_no_tick(symbol, price, step, tic
 
 def test_a_share_that_nears_a_dollar_gets_its_levels_in_cents():
     prices = UNROUNDED.table * 0.5 / UNROUNDED.table["close"].iloc[-1]
-    trader = Trader("QXA", replace(UNROUNDED, table=prices.round(4)), Terms(), 5)
+    trader = Trader("QXA.US", replace(UNROUNDED, table=prices.round(4)), Terms(), 5)
     for close, digits in (0.5003, 4), (0.9803, 2), (67.9961, 2):
         outlook = trader.observe(Bar(0, *[close] * 4), [close, *close * np.exp(0.03 * SHAPE)], 1.0)
         for level in trader.stops.levels(1, outlook)[:2]:
