@@ -111,12 +111,16 @@ def assess_risk(
 def _predicted(
     bars: Mapping[str, Bars], models: Models, device: Device, progress: Progress, shown: int, workers: Workers
 ) -> Predictions:
-    """The first `shown` are made ready for paths. A model that was trained without a calendar is not given one."""
+    """The first `shown` are made ready for paths, and so are those of closes alone, whose stops need that.
+
+    A model that was trained without a calendar is not given one.
+    """
     profile, notices = models.first.profile, []
     if profile and not profile.news and any(own.events for own in bars.values()):
         bars = {symbol: replace(own, events=None) for symbol, own in bars.items()}
         notices.append(Notice(Code.STOPS_WITHOUT_NEWS))
-    predictions = predict(bars, models, device, progress, set(list(bars)[:shown]), workers)
+    simulating = {symbol for place, (symbol, own) in enumerate(bars.items()) if place < shown or not _has_wicks(own)}
+    predictions = predict(bars, models, device, progress, simulating, workers)
     first = list(predictions.symbols.items())[:shown]
     if moved_up := {symbol: bars[symbol] for symbol, own in first if not own.path_inputs}:  # as others were left out
         predictions.symbols.update(predict(moved_up, models, device, simulating=moved_up).symbols)
@@ -145,9 +149,13 @@ def _symbol_risk(
     )
 
 
+def _has_wicks(bars: Bars) -> bool:
+    return {"high", "low"} <= set(bars.table)
+
+
 def _with_wicks(prediction: Prediction) -> Forecasts:
     """A real stop is hit between closes too, also where the file shows none of those prices."""
-    if {"high", "low"} <= set(prediction.bars.table):
+    if _has_wicks(prediction.bars):
         return prediction.forecasts
     assert prediction.path_inputs
     return prediction.forecasts.with_wicks(prediction.path_inputs.gap_shares[0])

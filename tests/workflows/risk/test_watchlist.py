@@ -41,3 +41,14 @@ def test_a_short_answer_is_the_same_without_the_paths_that_it_does_not_show(opti
     assert answer("--verbose")[1] == answer("--out", str(tmp_path / "page.html"))[1] == 13
     monkeypatch.setattr("aceformer.cli.terminal.TerminalConsole.is_brief", False)
     assert answer() == (text, 13)
+
+
+@pytest.mark.slow
+def test_a_short_answer_on_many_symbols_of_closes_alone(tmp_path, monkeypatch, capsys):
+    frames = {f"QX{letter}": market(300, seed=seed)[["close"]] for seed, letter in enumerate("ABCDEFGHIJKLM")}
+    pd.concat(frames, names=["symbol", "time"]).to_csv(file := tmp_path / "table.csv")
+    assert run(["risk", str(file), "--pretrained"]) == 0
+    brief = capsys.readouterr().out
+    monkeypatch.setattr("aceformer.cli.terminal.TerminalConsole.is_brief", False)
+    assert run(["risk", str(file), "--pretrained"]) == 0
+    assert "QXA long" in brief and capsys.readouterr().out == brief
