@@ -12,6 +12,7 @@ from aceformer.parallel import one_blas_thread
 
 FIRST_BARS, FIRST_DECAY = 75, 0.94  # the mean square that a fit starts from
 BOUNDS = ((1e-8, 10), (0, 1), (0, 2), (0, 1))  # on the fields of `Garch`, at a variance of 1
+LEAST_VARIANCE = 1e-4  # a fit that sinks below it has gained its likelihood from prices that stood still
 PERSISTENCE = np.array([0, 0.5, 0.5, 1])  # their weights in it
 STARTS = (0.01, 0.98), (0.05, 0.9), (0.2, 0.3)  # reactions and betas: the likelihood often has several peaks
 
@@ -39,7 +40,7 @@ class Garch(NamedTuple):
 
 @one_blas_thread()
 def fit_garch(returns: np.ndarray) -> Garch | None:
-    """To `returns` with a variance near 1. None if every search fails."""
+    """To `returns` with a variance near 1. None if no search finds a sound fit."""
     from scipy.optimize import LinearConstraint, minimize
 
     squares = returns**2
@@ -59,8 +60,8 @@ def fit_garch(returns: np.ndarray) -> Garch | None:
     starts = ([(1 - reaction - beta) * squares.mean(), reaction, reaction, beta] for reaction, beta in STARTS)
     with warnings.catch_warnings(action="ignore"):  # a step may pass a bound
         searches = [minimize(loss, start, method="SLSQP", jac=True, tol=1e-10, **limits) for start in starts]
-    found = [search for search in searches if search.success]
-    return Garch(*min(found, key=lambda search: search.fun).x) if found else None
+    found = (Garch(*search.x) for search in sorted(searches, key=lambda search: search.fun) if search.success)
+    return next((model for model in found if model.variances(returns, 1).min() >= LEAST_VARIANCE), None)
 
 
 def _fading_sums(values: np.ndarray, decay: float) -> np.ndarray:

@@ -90,6 +90,13 @@ def test_a_garch_fit_that_ignores_the_market_is_replaced(seed):
     assert score(garch(bars, 300, origins, 5))["pinball"] < 1.03 * score(ewma(bars, 300, origins, 5))["pinball"]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_garch_learns_no_vanishing_variance_from_prices_that_stood_still(seed):
+    returns = np.append(np.random.default_rng(seed).standard_t(5, 900), np.zeros(300))
+    fitted = fit_garch(returns := returns / returns.std())
+    assert not fitted or fitted.variances(returns, 1)[-1] > 1e-4
+
+
 def test_har_reads_from_the_ranges_what_the_closes_hide():
     random = np.random.default_rng(0)
     sizes = 0.01 * np.exp(lfilter([0.25], [1, -0.9], random.normal(size=3000)))
