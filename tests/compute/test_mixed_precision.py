@@ -7,7 +7,7 @@ import pytest
 
 from aceformer.compute.engine import EngineConfig, State
 from aceformer.compute.graph import named_views
-from aceformer.compute.opencl import launches, player
+from aceformer.compute.opencl import launches, player, program
 from aceformer.compute.opencl.assembly import encode, into_phases, place
 from aceformer.compute.opencl.mixed import local
 from aceformer.compute.opencl.mixed.patterns import find_layers
@@ -159,6 +159,18 @@ def test_forecasts_have_the_same_tape_whichever_precision_trains():
         return encode(phases, [])
 
     np.testing.assert_array_equal(words(True), words(False))
+
+
+def test_the_length_of_the_data_is_in_no_program():
+    graph, tuning = Network(SHAPES["history"]), Tuning("nvidia", wide=4, group=512, groups=8, smallest_team=64)
+
+    def calls(ring):
+        tape = record(graph, EngineConfig(series=(ring, 3)), SharedBlock(graph, tuning, True), training=True)
+        [load] = [instruction for instruction in tape.instructions if instruction.operation == "load_history"]
+        place([[load]], 0)
+        return program._call(load, True, True), program._unrolled_call(load, encode([[load]], [])[0], set())
+
+    assert calls(1000) == calls(1001)
 
 
 def test_layers_cover_the_papers_network():

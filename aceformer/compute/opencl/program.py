@@ -15,6 +15,7 @@ from aceformer.compute.opencl.tuning import Tuning
 USUAL_HEAD_SIZES = {1, 2, 4, 8}
 REGISTERS = 128  # of a work-item: an NVIDIA compute unit has as many for 512 of them
 MOST_UNROLLED = 32  # instructions that are slow to compile
+OF_THE_DATA = {"ring"}  # parameters that stay on the tape, or each length of file would need a program
 
 
 class Unrolled(NamedTuple):
@@ -99,7 +100,8 @@ def _call(instruction: Instruction, specialised: bool = False, shaped: bool = Fa
             arguments.append("ABSENT" if compiled_in else read)
         else:
             read = f"as_float(words[{word}].x)" if kind == "float" else f"words[{word}].x"
-            arguments.append(str(value or 0) if compiled_in or (shaped and kind == "int") else read)
+            is_shape = kind == "int" and name not in OF_THE_DATA
+            arguments.append(str(value or 0) if compiled_in or (shaped and is_shape) else read)
     return f"{instruction.operation}(team, {', '.join(arguments)})"
 
 
@@ -113,6 +115,8 @@ def _unrolled_call(instruction: Instruction, words: np.ndarray, local: Set[Regio
             arguments.append(f"kept_locally(team, {read}, {local_stride(x.region)})" if x.region in local else read)
         elif kind in TENSOR_KINDS:
             arguments.append("ABSENT")
+        elif kind == "float":
+            arguments.append(f"as_float(words[{word}].x)")
         else:
-            arguments.append(f"as_float(words[{word}].x)" if kind == "float" else str(words[word, 0]))
+            arguments.append(f"words[{word}].x" if name in OF_THE_DATA else str(words[word, 0]))
     return f"{instruction.operation}(team, {', '.join(arguments)})"

@@ -33,6 +33,8 @@ TOLERANCE = 1e-3  # of a result's norm; float32 rounding stays far below
 MIXED_TOLERANCE = 0.15  # rounding to 16 bits also changes which queries are chosen, and which row wins a pool
 REFERENCE = Device(None)
 
+Inputs = dict[str, np.ndarray]  # by name, [samples, rows, length]
+
 
 def try_device(runtime: Runtime) -> None:
     """Raises unless the device computes what the NumPy reference does."""
@@ -46,11 +48,12 @@ def try_device(runtime: Runtime) -> None:
     series = named_views(network.inputs, samples)["past"][:1, :3]
     _compare("denoising", *(each.first_modes(series, 0, MEMBERS, NOISE) for each in (device, REFERENCE)))
     _try_windows(device)
+    _try_denoised_windows(device)
 
 
 def try_mixed_precision(runtime: Runtime) -> None:
     network = Network(SHAPE)
-    samples = _samples(network, 16)
+    samples = _samples(network, Settings().batch_size)  # the program depends on it
     engine, reference = (_engine(each, network, samples, mixed=True) for each in (Device(runtime), REFERENCE))
     if isinstance(engine, OpenCLEngine) and engine.mixed_error:
         raise engine.mixed_error
@@ -58,19 +61,31 @@ def try_mixed_precision(runtime: Runtime) -> None:
 
 
 def _try_windows(device: Device) -> None:
-    """Training's samples and validation's losses. Denoising is left out, since a last bit may move an extremum."""
-    given = [_bars(0), _bars(1)], Settings(SHAPE, denoise="none", augment=0.5)
-    dataset, reference = (Dataset(*given, each, silent) for each in (device, REFERENCE))
-    picks = dataset.draw(np.random.default_rng(0))[:16]
-    found = np.concatenate([x.read() if isinstance(x, DeviceSamples) else x for _, x in dataset.samples(picks)])
-    expected = np.concatenate([x for _, x in reference.samples(picks)])
-    for name, inputs in named_views(dataset.network.inputs, expected).items():
-        _compare(f"training input '{name}'", named_views(dataset.network.inputs, found)[name], inputs)
+    """Training's samples without denoising, and validation's losses."""
+    dataset, found, expected = _windows(device, Settings(SHAPE, denoise="none", augment=0.5))
+    for name in expected:
+        _compare(f"training input '{name}'", found[name], expected[name])
 
     validation, trust = Validation.of(dataset, dataset.every("validation", [0, 1], 16)), Trust(0.5, 0.7)
     output = np.random.default_rng(0).normal(0, 0.5, (len(validation.steps), head.ROWS, len(validation.times)))
     losses = (replace(validation, device=each).losses(output, [trust])[trust] for each in (device, REFERENCE))
     _compare("validation loss", *losses)
+
+
+def _try_denoised_windows(device: Device) -> None:
+    """A last bit may move an extremum, so the window with the median error speaks for all."""
+    found, expected = (each["past"] for each in _windows(device, Settings(SHAPE))[1:])
+    usual = np.linalg.norm(found - expected, axis=(1, 2)).argsort()[len(found) // 2]
+    _compare("denoised training input", found[usual], expected[usual])
+
+
+def _windows(device: Device, settings: Settings) -> tuple[Dataset, Inputs, Inputs]:
+    """The device's dataset, some of its samples, and the reference's."""
+    dataset, reference = (Dataset([_bars(0), _bars(1)], settings, each, silent) for each in (device, REFERENCE))
+    picks = dataset.draw(np.random.default_rng(0))[:16]
+    found = np.concatenate([x.read() if isinstance(x, DeviceSamples) else x for _, x in dataset.samples(picks)])
+    expected = np.concatenate([x for _, x in reference.samples(picks)])
+    return dataset, named_views(dataset.network.inputs, found), named_views(dataset.network.inputs, expected)
 
 
 def _compare_gradients(network: Network, engines: list[GraphEngine], count: int, tolerance: float) -> None:
@@ -112,8 +127,8 @@ def _bars(seed: int) -> Bars:
     opens, closes, wicks = prices[:-1], prices[1:], np.exp(rng.uniform(0, 0.002, (2, BARS)))
     high, low = np.maximum(opens, closes) * wicks[0], np.minimum(opens, closes) / wicks[1]
     columns = {"open": opens, "high": high, "low": low, "close": closes, "volume": rng.uniform(1, 9, BARS)}
-    times = pd.date_range("2020-01-01", periods=BARS, freq="h", name="time", unit="ns")
-    return Bars(pd.DataFrame(columns, times), pd.Timedelta(hours=1))
+    times = pd.date_range("2020-01-01", periods=2 * BARS, freq="4h", name="time", unit="ns")
+    return Bars(pd.DataFrame(columns, times[times.day_of_week < 5][:BARS]), pd.Timedelta(hours=4))
 
 
 if __name__ == "__main__":

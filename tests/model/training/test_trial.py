@@ -27,6 +27,8 @@ FAULTS = {  # the file, its text, the text in its place, and the result that sho
     "loss": ("loss.cl", "point_weight * pull);", "pull);", "gradient"),
     "optimiser": ("adamw.cl", "mean * unbias1", "mean", "loss in training"),
     "windows": ("windows.cl", "SMOOTHING * before", "before", "training input 'past'"),
+    "pauses": ("windows.cl", "opening += pause * SLOT", "opening += 2 * pause * SLOT", "training input 'future'"),
+    "denoising": ("windows.cl", "x[is.removed] - (sifted ?", "x[is.removed] + (sifted ?", "denoised training input"),
     "validation": ("validation.cl", "POINT_WEIGHT", "(2 * POINT_WEIGHT)", "validation loss"),
 }
 

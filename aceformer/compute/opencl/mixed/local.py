@@ -5,7 +5,7 @@ from collections import defaultdict
 from aceformer.compute.opencl.assembly import Phase
 from aceformer.compute.opencl.tape import Instruction, Region, View, round_up
 
-LOCAL_FLOATS = 47 * 256  # of a work-group: NVIDIA gives it 48 KB, and `play` needs a little
+LOCAL_FLOATS = 46 * 256  # of a work-group: NVIDIA gives it 48 KB, of which `play` needs 1.3
 PARAMETERS = {  # that may lie there
     "embed": {"y"},
     "dense": {"x", "y"},
