@@ -34,7 +34,7 @@ SIZED_BY = {  # what can decide a size, other than --risk
     "min_order": "The size is below the exchange's minimum order, and a larger one would risk more than you allow.",
     "no_room": "The forecast leaves no room for a stop and a target at these odds.",
 }
-NO_LOTS = "The size comes to nothing. Check the account's --currency, or raise --cash, --risk or --leverage."
+NO_LOTS = "The size comes to nothing. Raise --cash, --risk or --leverage, or check the account's --currency."
 MARKS = {"leverage": "L", "max_risk": "M", "lot_step": "S", "min_order": "O", "no_room": "N"}  # after a size
 ODDS = ("Target first", "Stop first", "Neither")
 ACCOUNT_TERMS = (
@@ -55,13 +55,15 @@ def chance(odds: float | None) -> str:
 def limit_label(option: str, loss: float, risks: Risks) -> str:
     """What it is to reach --daily-loss or --min-equity, which lies `loss` below the present equity.
 
-    The odds are those within the horizon, which may be far less than a day.
+    The odds are those within the horizon, which may be far less than a day, or many.
     """
     if option != "daily_loss":
         return f"falling to {number(risks.cash - loss, 0)}"
-    own = risks.symbols[0]
-    whole_day = risks.horizon * own.bars.timeframe >= pd.Timedelta(days=1)
-    return f"losing {100 * loss / risks.cash:g}% in {'a day' if whole_day else duration(risks.horizon, own.timeframe)}"
+    own, losing = risks.symbols[0], f"losing {100 * loss / risks.cash:g}%"
+    days = risks.horizon * own.bars.timeframe / pd.Timedelta(days=1)
+    if days > 1:
+        return f"{losing} on any of these days"
+    return f"{losing} in {'a day' if days == 1 else duration(risks.horizon, own.timeframe)}"
 
 
 def heading_lines(risks: Risks) -> list[str]:

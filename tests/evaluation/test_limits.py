@@ -50,7 +50,7 @@ def test_a_wick_passes_a_limit_that_no_close_does(market):
     assert say_all(limit_caveats(limits)) == [
         "--min-equity 93,000 was passed on 2024-01-04 06:00. The lowest equity was 92,000.00.",
         "--daily-loss 5% was passed on 2 days (2 of them only within a bar), first on 2024-01-02 06:00. The worst, "
-        "2024-01-04, was 8.00% down at its lowest (8,000.00).",
+        "2024-01-04, was 8.00% down at its lowest, a loss of 8,000.00.",
     ]
 
 

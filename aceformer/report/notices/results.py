@@ -39,7 +39,8 @@ def _daily_loss_passed(
     within = f" ({days - days_at_a_close:,} of them only within a bar)" if days > days_at_a_close else ""
     return (
         f"--daily-loss {100 * limit:g}% was passed on {counted(days, 'day')}{within}, first on {moment(first)}. "
-        f"The worst, {worst_day}, was {percent(worst_loss, 2)} down at its lowest ({number(worst_loss_money)})."
+        f"The worst, {worst_day}, was {percent(worst_loss, 2)} down at its lowest, "
+        f"a loss of {number(worst_loss_money)}."
     )
 
 

@@ -62,6 +62,8 @@ def test_a_daily_loss_is_named_with_the_time_that_its_odds_cover(command, tmp_pa
     line = f"risk {tmp_path}/USDJPY.csv --positions {tmp_path}/held.csv --daily-loss 1%"
     assert "Chance of losing 1% in 5 hours" in command(line)[1]
     assert "Chance of losing 1% in a day" in command(f"{line} --horizon 24")[1]
+    YEN.set_axis(pd.bdate_range("2021-01-04", periods=len(YEN), name="time")).to_csv(tmp_path / "USDJPY.csv")
+    assert "Chance of losing 1% on any of these days" in command(line)[1]
 
 
 def test_a_stop_is_honoured_also_when_it_is_trailed_into_profit(model):
