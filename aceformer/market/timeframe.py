@@ -77,5 +77,7 @@ def infer_timeframe(times: np.ndarray) -> int | None:
 
 def _usual(steps: np.ndarray) -> int:
     """The shortest of the frequent steps: a market that trades two bars a day has as many nights as bars."""
+    if 3 * np.count_nonzero(steps == (shortest := steps.min())) >= len(steps):  # as nearly always, with no sorting
+        return int(shortest)
     lengths, counts = np.unique(steps, return_counts=True)
     return int(lengths[2 * counts >= counts.max()][0])

@@ -282,8 +282,8 @@ class Jumps:
 def _jumps(closes: np.ndarray, before: np.ndarray, rows: Rows) -> list[np.ndarray]:
     """The moves that neither a split nor a penny's coarse steps explain, with their lines; if there are any."""
     moves = np.log(closes / before)
-    counted = (np.abs(moves) > JUMP) & ~rows[SPLIT]
-    counted[counted] = ~_a_penny_s_step(np.minimum(closes, before)[counted], np.abs(moves[counted]))
+    if (counted := (np.abs(moves) > JUMP) & ~rows[SPLIT]).any():
+        counted[counted] = ~_a_penny_s_step(np.minimum(closes, before)[counted], np.abs(moves[counted]))
     return [np.array([moves[counted], rows["line"][counted]])] if counted.any() else []
 
 

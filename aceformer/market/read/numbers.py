@@ -78,4 +78,6 @@ def _undecorated(cells: pa.Array) -> pa.Array:
 
 
 def _floats(cells: pa.Array) -> np.ndarray:
+    if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):  # Arrow's cast is slow to call
+        return np.asarray(cells.to_numpy(zero_copy_only=False), np.float64)
     return pc.cast(cells, options=TO_FLOAT).to_numpy(zero_copy_only=False)

@@ -246,10 +246,10 @@ def _lack_fixed_length(rows: Rows) -> bool:
     body, span = np.abs(close - rows["open"]), rows.get("high", close) - rows.get("low", close)
     sizes = [np.rint(size / np.fmax(close[0], 1e-20) * 1e7) for size in (body, span)]  # without the noise of rounding
     sizes += [np.where(rows[role] > 1, rows[role], 0) for role in ("volume", "tick_volume") if role in rows]
-    alike = [np.median(size) > 0 and _share_of_commonest(size) >= 0.9 for size in sizes]
+    alike = (np.median(size) > 0 and _share_of_commonest(size) >= 0.9 for size in sizes)
     if _share_of_commonest(steps[steps > 0]) < 0.4:
         return any(alike) or _off_grid(times)
-    return bool(alike[0] and ((np.diff(rows["time"]) == 0) & (np.diff(close) != 0)).any())  # bricks of one date
+    return bool(((np.diff(rows["time"]) == 0) & (np.diff(close) != 0)).any() and next(alike))  # bricks of one date
 
 
 def _price_unit(rows: Rows, columns: Columns, notes: Notes) -> float:

@@ -53,8 +53,8 @@ def fingerprint(instruments: Sequence[Bars], settings: Settings, base: Model | N
     """What must be the same for a checkpoint to belong to a run."""
     prices, events = hashlib.sha256(), hashlib.sha256()
     for bars in instruments:
-        times, values = arrays(bars, tuple(bars.table.columns.drop("spread", errors="ignore")))
-        prices.update(times.tobytes() + values.tobytes())
+        for part in arrays(bars, tuple(name for name in bars.table.columns.tolist() if name != "spread")):
+            prices.update(part.tobytes())
         if bars.events is not None:
             events.update(bars.events.times.tobytes() + "\n".join(bars.events.names).encode())
     hashes = {"training bars": prices.hexdigest(), "events": events.hexdigest()}

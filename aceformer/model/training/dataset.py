@@ -73,16 +73,17 @@ def split(bars: Bars, settings: Settings) -> tuple[range, range]:
 
 def cut_time(instruments: Sequence[Bars], share: float) -> pd.Timestamp:
     """The time from which the newest `share` of all the bars lie."""
-    times = np.concatenate([bars.table.index.to_numpy("M8[ns]") for bars in instruments])
-    place = min(len(times) - round(share * len(times)), len(times) - 1)
-    return pd.Timestamp(np.partition(times, place)[place])
+    times = np.concatenate([arrays(bars, ())[0] for bars in instruments])
+    times.partition(place := min(len(times) - round(share * len(times)), len(times) - 1))
+    return pd.Timestamp(times[place])
 
 
 def bars_before(bars: Bars, cut: pd.Timestamp, settings: Settings) -> int:
     """How many close by the cut. Zero if they are too few to train on, or never move."""
-    count = int(np.searchsorted(period_end(arrays(bars, ())[0], bars.timeframe.value), cut.value, "right"))
+    times, closes = arrays(bars, ("close",))
+    count = int(np.searchsorted(period_end(times, bars.timeframe.value), cut.value, "right"))
     enough = count >= max(fewest_training_bars(settings), fewest_profile_bars(settings.shape))
-    return count if enough and bars.table["close"].iloc[:count].nunique() > 1 else 0
+    return count if enough and np.ptp(closes[:count]) > 0 else 0
 
 
 class Dataset:
