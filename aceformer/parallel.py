@@ -18,7 +18,7 @@ from itertools import chain, islice
 from threading import RLock, Thread
 from typing import Any, Self, TypeVar
 
-AHEAD = 16  # calls, which bounds the memory that results take
+AHEAD, AHEAD_EACH = 12, 4  # calls, and more for each process, so that none idles: it bounds the results' memory
 NICENESS = 10  # of a process in the background
 SAFE_PATH = "PYTHONSAFEPATH"  # without it, a signal.py in the user's folder would pass for Python's own
 ENVIRONMENT = {SAFE_PATH: "1", "OPENBLAS_THREAD_TIMEOUT": "4"}  # idle BLAS threads sleep, where they would spin
@@ -80,7 +80,7 @@ class Workers:
     """
 
     def __init__(self, count: int) -> None:
-        self._processes, self._warned = None, False
+        self._processes, self._warned, self._ahead = None, False, AHEAD + AHEAD_EACH * count
         self._senders = ThreadPoolExecutor(max(count, 1))  # a call that waits for one of these can be taken back
         try:
             self._processes = Processes(count) if count else None
@@ -104,7 +104,7 @@ class Workers:
             return map(function, items)
         calls = (partial(function, item) for item in items)
         sent = ((call, self._senders.submit(processes.call, call)) for call in calls)
-        return self._in_order(deque(islice(sent, AHEAD)), sent)
+        return self._in_order(deque(islice(sent, self._ahead)), sent)
 
     def share(
         self, function: Callable[[Item], Result], items: Iterable[Item], take: Callable[[Item, Result], None]

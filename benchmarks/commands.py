@@ -60,7 +60,8 @@ def pretrain(arguments: list[str], folder: Path) -> None:
     options = [*PRETRAINING.split(), "--model", str(folder / "model.safetensors")]
     _seconds("train", str(SAMPLE), *options, "--epochs", "1")  # fills the caches
     if _is_on_gpu():  # where to watch it takes a good part of its time
-        print(f"{_seconds('train', *options, *arguments):.1f} s from the files to the model. Watched:")
+        seconds = sorted(_seconds("train", *options, *arguments) for _ in range(LONG_ROUNDS))
+        print(f"{median(seconds):.1f} s ({seconds[0]:.1f} to {seconds[-1]:.1f}) from the files to the model. Watched:")
     found = _watched(folder, "train", *options, *arguments)
     rate = found["windows"] / found["from_first_epoch"]
     print(
@@ -92,8 +93,7 @@ def against(arguments: list[str], folder: Path) -> None:
 
     def seconds(tree: Path, *command: str) -> float:
         path = os.pathsep.join([str(tree), *sys.path])
-        own = {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": ""}  # an installed package is compiled too
-        return _seconds(*command, "--pretrained", cwd=folder, env=os.environ | own)
+        return _seconds(*command, "--pretrained", cwd=folder, env=os.environ | {"PYTHONPATH": path})
 
     cases = ("test", one, ROUNDS), ("risk", one, ROUNDS), ("risk", many, LONG_ROUNDS), ("risk --json", many, 1)
     for command, file, count in cases:
@@ -278,5 +278,6 @@ if __name__ == "__main__":
     parser.add_argument("case", choices=cases)
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="the command's files and options")
     given = parser.parse_args()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Python's compiled modules are among the caches
     with TemporaryDirectory() as temporary:
         cases[given.case](given.arguments, Path(temporary))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -37,6 +38,13 @@ STRIDE = 10  # steps between updates of the averaged weights
 AVERAGE_DECAY = 0.9  # per update; in a long run, the average reaches back over a quarter of an epoch
 FREE = ("horizon", "padding", "dropout")  # of the shape: the weights mean the same whatever these are
 DIVERGED = 100  # times the starting network's loss
+
+
+class Shard(NamedTuple):
+    """As much of an epoch as the device holds at once."""
+
+    picks: np.ndarray  # of the samples to store there, unless they are resident
+    batches: np.ndarray  # [steps, batch] the samples' places
 
 
 def fit(
@@ -114,7 +122,7 @@ class Trainer:
         self.dataset, self.progress = dataset, progress
         self.settings = settings = dataset.settings
         self.host = ThreadPoolExecutor(max(spare_cores(), 1))  # draws and judges while the device works
-        self.draws: dict[int, Future[np.ndarray]] = {}  # by epoch
+        self.draws: dict[int, Future[list[Shard]]] = {}  # by epoch
         network = dataset.network
         self.batch = min(settings.batch_size, dataset.epoch_windows)
         self.steps = dataset.epoch_windows // self.batch  # in an epoch
@@ -153,10 +161,11 @@ class Trainer:
         self.engine.load(run.state)
         record, epoch = run.record, run.record.epochs
         status = f"epoch {epoch + 1}/{self.epochs}  loss {{:.4f}}  validation {record.validation_losses[-1]:.4f}"
-        batches = self._picks(epoch)[: self.steps * self.batch].reshape(self.steps, self.batch)
         average, total, done = run.average, 0.0, 0
-        for shard in np.split(batches, range(self.capacity // self.batch, self.steps, self.capacity // self.batch)):
-            for group in np.split(self._places(shard), range(STRIDE - done % STRIDE, len(shard), STRIDE)):
+        for picks, batches in self._shards(epoch):
+            if not self.resident:
+                self._store(picks)
+            for group in np.split(batches, range(STRIDE - done % STRIDE, len(batches), STRIDE)):
                 losses = self.engine.train(group, self._rates(run.state.step + done + np.arange(len(group))))
                 self._check(losses.mean(), record)
                 total, done = sum(losses.tolist(), total), done + len(group)
@@ -209,12 +218,24 @@ class Trainer:
             engine.store_series(instrument.offset, instrument.features.series(0))
         return engine
 
-    def _picks(self, epoch: int) -> np.ndarray:
-        """An epoch's picks. The next epoch's are drawn while it runs."""
+    def _shards(self, epoch: int) -> list[Shard]:
+        """The next epoch's are drawn while this one runs."""
         for own in (epoch, epoch + 1):
             if own < self.epochs and own not in self.draws:
-                self.draws[own] = self.host.submit(self.dataset.draw, np.random.default_rng([self.settings.seed, own]))
+                self.draws[own] = self.host.submit(self._draw, own)
         return self.draws.pop(epoch).result()
+
+    def _draw(self, epoch: int) -> list[Shard]:
+        picks = self.dataset.draw(np.random.default_rng([self.settings.seed, epoch]))
+        batches, fitting = picks[: self.steps * self.batch].reshape(self.steps, -1), self.capacity // self.batch
+        return list(map(self._shard, np.split(batches, range(fitting, self.steps, fitting))))
+
+    def _shard(self, batches: np.ndarray) -> Shard:
+        if self.resident:
+            return Shard(batches.ravel(), batches["origin"] - self.dataset.instruments[0].training.start)
+        # Windows are made quickest in the order of their bars.
+        order = np.argsort(batches["instrument"] * np.int64(self.dataset.bars) + batches["origin"], axis=None)
+        return Shard(batches.take(order), order.argsort().reshape(batches.shape))
 
     def _is_kept(self, gain: float, judged: dict[int, Judgement], record: Training) -> bool:
         """With --keep the start is no candidate, and the best epoch needs no proof."""
@@ -249,15 +270,6 @@ class Trainer:
             output = np.concatenate([*map(self.engine.infer, parts)])
             judged[length] = self.host.submit(validation.judge, output, self.shares[length], needed)
         return {length: own.result() for length, own in judged.items()}
-
-    def _places(self, shard: np.ndarray) -> np.ndarray:
-        """Where these picks' samples are on the device, once they have been stored."""
-        if self.resident:
-            return shard["origin"] - self.dataset.instruments[0].training.start
-        # Windows are made quickest in the order of their bars.
-        order = np.argsort(shard["instrument"] * np.int64(self.dataset.bars) + shard["origin"], axis=None)
-        self._store(shard.take(order))
-        return order.argsort().reshape(shard.shape)
 
     def _store(self, picks: np.ndarray, doing: str = "") -> None:
         for chunk, samples in self.dataset.samples(picks):
