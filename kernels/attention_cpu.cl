@@ -117,12 +117,21 @@ OPERATION attend_lined_up(Team *team, In q, In k, In v, In key_bias, In visible,
     }
 }
 
-// A block of one head's queries, where each number is at a fixed distance. Those past `count` add nothing to any sum.
+// The backward pass takes its vectors of keys in pairs: with a load for each multiply-add, loads would set the pace.
+typedef wide Pair[2];
+#define FOR_BOTH(side) UNROLL for (int side = 0; side < 2; side++)
+
+// A block of one head's queries, where each number is at a fixed distance.
 typedef struct {
     float q[MAX_HEAD_SIZE][QUERIES], dy[MAX_HEAD_SIZE][QUERIES];
     float level[QUERIES], minus_mean[QUERIES], seen[QUERIES];  // the log-sum-exp, -dy·y, and `visible`
     int count;
 } QueryBlock;
+
+// A pair of vectors of one head's keys. Past the last key stand zeros, and a bias that hides them.
+typedef struct {
+    Pair k[MAX_HEAD_SIZE], v[MAX_HEAD_SIZE], bias;  // k and the bias give scores in base 2
+} KeyBlock;
 
 INLINE void load_queries(QueryBlock *block, In q, In y, In lse, In dy, In visible, int head, int first, const int d) {
     block->count = min(QUERIES, q.length - first);
@@ -131,93 +140,129 @@ INLINE void load_queries(QueryBlock *block, In q, In y, In lse, In dy, In visibl
         UNROLL for (int c = 0; c < d; c++) {
             wide gradient = WIDE_AT(dy, head * d + c, at);
             mean += gradient * WIDE_AT(y, head * d + c, at);
-            vec_to(within(WIDE_AT(q, head * d + c, at), at, q.length), block->q[c] + i);
-            vec_to(within(gradient, at, q.length), block->dy[c] + i);
+            vec_to(WIDE_AT(q, head * d + c, at), block->q[c] + i);
+            vec_to(gradient, block->dy[c] + i);
         }
-        vec_to(within(-mean, at, q.length), block->minus_mean + i);
-        vec_to(WIDE_LANES + at < q.length ? WIDE_AT(lse, head, at) : (wide)-UNSEEN, block->level + i);
+        vec_to(-mean, block->minus_mean + i);
+        vec_to(WIDE_AT(lse, head, at), block->level + i);
         if (visible.rows) vec_to(WIDE_AT(visible, min(head, visible.rows - 1), at), block->seen + i);
     }
 }
 
-// Each query's probabilities on the vector of keys at `at`, and the gradients of those scores.
-INLINE void rebuild(wide *weights, wide *dscores, const QueryBlock *block, In k, In v, In key_bias, bool masked,
-                    int head, int at, float log_scale, const int d) {
-    wide key[MAX_HEAD_SIZE], value[MAX_HEAD_SIZE];
-    wide bias = key_bias.rows ? log_scale * WIDE_AT(key_bias, head, at) : 0;
-    bias = WIDE_LANES + at < k.length ? bias : (wide)UNSEEN;
-    UNROLL for (int c = 0; c < d; c++) {
-        key[c] = within(log_scale * WIDE_AT(k, head * d + c, at), at, k.length);
-        value[c] = within(WIDE_AT(v, head * d + c, at), at, k.length);
-    }
-    NO_UNROLL for (int i = 0; i < block->count; i += ABREAST) {
-        wide scores[ABREAST], slopes[ABREAST];
-        UNROLL for (int j = 0; j < ABREAST; j++) scores[j] = bias - block->level[i + j];
-        UNROLL for (int c = 0; c < d; c++)
-            UNROLL for (int j = 0; j < ABREAST; j++) scores[j] += key[c] * block->q[c][i + j];
-        powers_of_2(scores, ABREAST);
-        UNROLL for (int j = 0; j < ABREAST; j++) slopes[j] = block->minus_mean[i + j];
-        UNROLL for (int c = 0; c < d; c++)
-            UNROLL for (int j = 0; j < ABREAST; j++) slopes[j] += value[c] * block->dy[c][i + j];
-        UNROLL for (int j = 0; j < ABREAST; j++) weights[i + j] = scores[j], dscores[i + j] = scores[j] * slopes[j];
-    }
-    if (masked)
-        NO_UNROLL for (int i = 0; i < block->count; i++) {
-            wide_int seen = VEC_LANES + (float)at < block->seen[i];
-            weights[i] = seen ? weights[i] : (wide)0, dscores[i] = seen ? dscores[i] : (wide)0;
+// The second vector may lie past the row, in the next one or in the slot's margin.
+INLINE void load_keys(KeyBlock *block, In k, In v, In key_bias, int head, int first, float log_scale, const int d) {
+    FOR_BOTH(side) {
+        int at = first + side * WIDE;
+        UNROLL for (int c = 0; c < d; c++) {
+            block->k[c][side] = within(log_scale * WIDE_AT(k, head * d + c, at), at, k.length);
+            block->v[c][side] = within(WIDE_AT(v, head * d + c, at), at, k.length);
         }
+        wide bias = key_bias.rows ? log_scale * WIDE_AT(key_bias, head, at) : 0;
+        block->bias[side] = WIDE_LANES + at < k.length ? bias : (wide)UNSEEN;
+    }
 }
 
-// y[row + c][at] gets scale × Σ rows[c][i] × factors[i], over `count` queries and those that pad them.
-INLINE void sum_over_queries(Sum y, int row, int at, const float rows[][QUERIES], const wide *factors, int count,
+// sums[j] += Σ rows[c][i + j] × columns[c]
+INLINE void add_products(Pair *sums, const float rows[][QUERIES], long i, const Pair *columns, const int count,
+                         const int d) {
+    UNROLL for (int c = 0; c < d; c++)
+        UNROLL for (int j = 0; j < count; j++) FOR_BOTH(side) sums[j][side] += rows[c][i + j] * columns[c][side];
+}
+
+// The probabilities of `count` queries from i on, and the gradients of their scores.
+INLINE void rebuild(Pair *weights, Pair *dscores, const KeyBlock *keys, const QueryBlock *queries, long i,
+                    const int count, const int d) {
+    Pair scores[ABREAST], slopes[ABREAST];
+    UNROLL for (int j = 0; j < count; j++) FOR_BOTH(side) scores[j][side] = keys->bias[side] - queries->level[i + j];
+    add_products(scores, queries->q, i, keys->k, count, d);
+    UNROLL for (int j = 0; j < count; j += 2) powers_of_2((wide *)(scores + j), count == 1 ? 2 : 4);
+    UNROLL for (int j = 0; j < count; j++)
+        FOR_BOTH(side) weights[i + j][side] = scores[j][side], slopes[j][side] = queries->minus_mean[i + j];
+    add_products(slopes, queries->dy, i, keys->v, count, d);
+    UNROLL for (int j = 0; j < count; j++) FOR_BOTH(side) dscores[i + j][side] = weights[i + j][side] * slopes[j][side];
+}
+
+// Clears each query's values on the keys that it does not see. Their first is at `at`.
+INLINE void mask(Pair *values, const QueryBlock *queries, int at) {
+    NO_UNROLL for (int i = 0; i < queries->count; i++)
+        FOR_BOTH(side)
+            values[i][side] = VEC_LANES + (float)(at + side * WIDE) < queries->seen[i] ? values[i][side] : (wide)0;
+}
+
+INLINE void deposit_pairs(Sum y, int row, int at, const Pair *pairs, float scale, const int rows) {
+    UNROLL for (int c = 0; c < rows; c++) deposit(y, row + c, at, scale * pairs[c][0]);
+    if (at + WIDE < y.length) UNROLL for (int c = 0; c < rows; c++) deposit(y, row + c, at + WIDE, scale * pairs[c][1]);
+}
+
+// y[row + c] from `at` on gets scale × Σ rows[c][i] × factors[i], over `count` queries.
+INLINE void sum_over_queries(Sum y, int row, int at, const float rows[][QUERIES], const Pair *factors, int count,
                              float scale, const int d) {
-    const int ways = d <= 2 ? 4 : d <= 4 ? 2 : 1;  // sums of each row, so that enough are under way
-    UNROLL for (int first = 0; first < d; first += 8) {
-        wide sums[8] = {0};
-        NO_UNROLL for (int i = 0; i < count; i += ABREAST)
+    const int tall = d % 4 ? 2 - d % 2 : 4, ways = 4 / tall;  // rows and sums of each, so that enough are under way
+    NO_UNROLL for (int top = 0; top < d; top += tall, rows += tall) {
+        Pair sums[4] = {0};
+        long i = 0;
+        NO_UNROLL for (; i + ABREAST <= count; i += ABREAST)
             UNROLL for (int j = 0; j < ABREAST; j++)
-                UNROLL for (int c = 0; c < 8 && first + c < d; c++)
-                    sums[c * ways + j % ways] += rows[first + c][i + j] * factors[i + j];
-        UNROLL for (int c = 0; c < 8 && first + c < d; c++) {
-            UNROLL for (int way = 1; way < ways; way++) sums[c * ways] += sums[c * ways + way];
-            deposit(y, row + first + c, at, scale * sums[c * ways]);
-        }
+                UNROLL for (int c = 0; c < tall; c++)
+                    FOR_BOTH(side) sums[j % ways * tall + c][side] += rows[c][i + j] * factors[i + j][side];
+        NO_UNROLL for (; i < count; i++)
+            UNROLL for (int c = 0; c < tall; c++) FOR_BOTH(side) sums[c][side] += rows[c][i] * factors[i][side];
+        UNROLL for (int c = 0; c < tall; c++)
+            UNROLL for (int way = 1; way < ways; way++) FOR_BOTH(side) sums[c][side] += sums[way * tall + c][side];
+        deposit_pairs(y, row + top, at, sums, scale, tall);
     }
 }
 
-// For WIDE queries: Σ dscores × k[row], over the keys from `first` to `end`.
-INLINE wide sum_over_keys(const wide *dscores, In k, int row, int first, int end) {
-    wide sums[WIDE] = {0};
-    NO_UNROLL for (int at = first; at < end; at += WIDE, dscores += QUERIES) {
-        wide key = within(WIDE_AT(k, row, at), at, end);
-        UNROLL for (int i = 0; i < WIDE; i++) sums[i] += dscores[i] * key;
-    }
-    return lane_sums(sums);
+// dq[row + c] from `at` on gets Σ dscores × k[c] over so many blocks of keys, for `count` queries.
+INLINE void sum_over_keys(Sum dq, int row, int at, int count, const Pair dscores[][QUERIES], const KeyBlock *keys,
+                          int blocks, const int d) {
+    const int tall = d % (WIDE / 4) ? 1 : WIDE / 4, across = WIDE / tall;  // rows and queries whose sums fill a vector
+    NO_UNROLL for (long top = 0; top < d; top += tall)
+        NO_UNROLL for (long i = 0; i < count; i += across) {
+            wide sums[WIDE] = {0};
+            int block = 0;
+            NO_UNROLL do {
+                FOR_BOTH(side)
+                    UNROLL for (int n = 0; n < WIDE; n++)
+                        sums[n] += dscores[block][i + n % across][side] * keys[block].k[top + n / across][side];
+            } while (++block < blocks);
+            wide totals = M_LN2_F * lane_sums(sums);
+            if (tall == 1) deposit(dq, row + top, at + i, totals);
+            else UNROLL for (int c = 0; c < tall; c++) {
+                global float4 *to = (global float4 *)&AT(dq, row + top + c, at + i);
+                float4 four = (float4)(totals[4 * c], totals[4 * c + 1], totals[4 * c + 2], totals[4 * c + 3]);
+                *to = dq.adds ? *to + four : four;
+            }
+        }
 }
 
 // dk and dv may be one tensor: a shared context's gradient.
 OPERATION attend_lined_up_backward(Team *team, In q, In k, In v, In key_bias, In visible, const int d, float scale,
                                    In y, In lse, In dy, Out dq, Sum dk, Sum dv, Sum dbias) {
-    QueryBlock block;
-    wide weights[QUERIES], dscores[KEYS / WIDE][QUERIES];
+    QueryBlock queries;
+    KeyBlock keys[KEYS / WIDE / 2];
+    Pair weights[QUERIES], dscores[KEYS / WIDE / 2][QUERIES];
     for (int first_query = 0; first_query < q.length; first_query += QUERIES) {
         for (int head = 0; head < q.rows / d; head++) {
-            load_queries(&block, q, y, lse, dy, visible, head, first_query, d);
+            load_queries(&queries, q, y, lse, dy, visible, head, first_query, d);
             for (int first = 0; first < k.length; first += KEYS) {
-                int end = min(first + KEYS, k.length);
-                NO_UNROLL for (int at = first, n = 0; at < end; at += WIDE, n++) {
-                    rebuild(weights, dscores[n], &block, k, v, key_bias, visible.rows, head, at, scale * M_LOG2E_F, d);
-                    sum_over_queries(dk, head * d, at, block.q, dscores[n], block.count, scale, d);
-                    sum_over_queries(dv, head * d, at, block.dy, weights, block.count, 1, d);
+                int end = min(first + KEYS, k.length), count = queries.count, n = 0;
+                NO_UNROLL for (int at = first; at < end; at += 2 * WIDE, n++) {
+                    load_keys(keys + n, k, v, key_bias, head, at, scale * M_LOG2E_F, d);
+                    long i = 0;
+                    NO_UNROLL for (; i + ABREAST <= count; i += ABREAST)
+                        rebuild(weights, dscores[n], keys + n, &queries, i, ABREAST, d);
+                    NO_UNROLL for (; i < count; i++) rebuild(weights, dscores[n], keys + n, &queries, i, 1, d);
+                    if (visible.rows) mask(weights, &queries, at), mask(dscores[n], &queries, at);
+                    sum_over_queries(dk, head * d, at, queries.q, dscores[n], count, scale, d);
+                    sum_over_queries(dv, head * d, at, queries.dy, weights, count, 1, d);
                     if (!dbias.rows) continue;
-                    wide sum = 0;
-                    NO_UNROLL for (int i = 0; i < block.count; i++) sum += dscores[n][i];
-                    deposit(dbias, head, at, scale * sum);
+                    Pair sum = {0};
+                    NO_UNROLL for (i = 0; i < count; i++) FOR_BOTH(side) sum[side] += dscores[n][i][side];
+                    deposit_pairs(dbias, head, at, &sum, scale, 1);
                 }
                 dq.adds = first > 0;
-                NO_UNROLL for (int i = 0; i < block.count; i += WIDE)
-                    NO_UNROLL for (int row = head * d; row < (head + 1) * d; row++)
-                        deposit(dq, row, first_query + i, scale * sum_over_keys(dscores[0] + i, k, row, first, end));
+                sum_over_keys(dq, head * d, first_query, count, dscores, keys, n, d);
             }
         }
         dk.adds = dv.adds = dbias.adds = true;
