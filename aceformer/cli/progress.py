@@ -3,43 +3,69 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from threading import Event, Thread
 
 from aceformer.progress import Progress
 from aceformer.report.terminal.plain import note
 
-QUIET_SECONDS = 0.3  # quicker work shows no bar
+QUIET_SECONDS = 0.7  # quicker work shows no bar
+FRAME_SECONDS = 0.1
 LOG_SECONDS = 10  # between lines, where standard error is no terminal
 
 
-@contextmanager
-def progress_bar(label: str) -> Iterator[Progress]:
+def progress_bar(label: str) -> AbstractContextManager[Progress]:
     """Gives `show(share, status="")`, for the share done from 0 to 1. A log gets a line now and then instead."""
-    started = logged = time.monotonic()
-    bar = None
+    return _bar(label) if sys.stderr.isatty() else nullcontext(_log_lines(label))
+
+
+@contextmanager
+def _bar(label: str) -> Iterator[Progress]:
+    """A thread draws it, so that it also shows over work that tells of no progress, as a compiler's."""
+    from rich.console import Console
+    from rich.progress import BarColumn, TextColumn, TimeRemainingColumn
+    from rich.progress import Progress as Display
+
+    newest, ended = (0.0, ""), Event()
+
+    def show(share: float, status: str = "") -> None:
+        nonlocal newest
+        newest = share, status
+
+    def draw() -> None:
+        if ended.wait(QUIET_SECONDS):
+            return
+        name, details = TextColumn(label, markup=False), TextColumn("left  {task.description}", markup=False)
+        columns = name, BarColumn(20), TimeRemainingColumn(compact=True), details
+        with Display(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
+            task = bar.add_task("", start=False)  # it pulses until there is a share
+            while not ended.is_set():
+                share, status = newest
+                if share:
+                    bar.start_task(task)
+                bar.update(task, total=1, completed=share, description=status, refresh=True)
+                ended.wait(FRAME_SECONDS)
+
+    (drawing := Thread(target=draw, daemon=True)).start()
+    try:
+        yield show
+    finally:
+        ended.set()
+        drawing.join()
+
+
+def _log_lines(label: str) -> Progress:
+    logged = time.monotonic()
     first: tuple[float, float] | None = None
 
     def show(share: float, status: str = "") -> None:
-        nonlocal bar, first, logged
+        nonlocal first, logged
         now = time.monotonic()
-        if not sys.stderr.isatty():
-            first = first or ((now, share) if share else None)  # the time before it went into getting ready
-            if now - logged >= LOG_SECONDS and share < 1:
-                logged, left = now, ""
-                if first and share > first[1]:
-                    left = f", about {(now - first[0]) * (1 - share) / (share - first[1]):.0f} s left"
-                note(f"{label}: {share:.0%}{left}. {status}".rstrip())
-        elif now - started >= QUIET_SECONDS:
-            if bar is None:
-                from rich.console import Console
-                from rich.progress import BarColumn, TextColumn, TimeRemainingColumn
-                from rich.progress import Progress as Display
+        first = first or ((now, share) if share else None)  # the time before it went into getting ready
+        if now - logged >= LOG_SECONDS and share < 1:
+            logged, left = now, ""
+            if first and share > first[1]:
+                left = f", about {(now - first[0]) * (1 - share) / (share - first[1]):.0f} s left"
+            note(f"{label}: {share:.0%}{left}. {status}".rstrip())
 
-                name, details = TextColumn(label, markup=False), TextColumn("left  {task.description}", markup=False)
-                columns = name, BarColumn(20), TimeRemainingColumn(compact=True), details
-                bar = stack.enter_context(Display(*columns, console=Console(stderr=True), transient=True))
-                bar.add_task(status, total=1)
-            bar.update(bar.task_ids[0], completed=share, description=status)
-
-    with ExitStack() as stack:
-        yield show
+    return show

@@ -108,7 +108,9 @@ class Request:
 
     def device(self, choice: str | None = None) -> Device:
         """Open the chosen device, and name it."""
-        device = open_device(choice or self.run.device)
+        with self.console.stage("Trying the device") as progress:
+            progress(0, "only the first time is slow")
+            device = open_device(choice or self.run.device)
         self.console.warn([device.notice] if device.notice else [])
         self.console.note(Notice(Code.DEVICE, name=device.name))
         return device
