@@ -15,6 +15,7 @@ JUDGED = OPENING_ROWS  # days that show it
 SMALL_BODY = 0.1  # of a day's range, between its open and its close; one real day in eight has so little
 BEGINS, ENDS = 0.75, 0.5  # the share of such days from which the closes are opens, and below which they are real again
 LEAN = 0.2  # the share of days by which closes lie in the range of one neighbour more often than in the other's
+UNBROKEN = 2 / 3  # the least share of them in the range of the day before: a market that gaps overnight has fewer
 FOLLOWING = 0.815  # a random walk's close lies, on average, this share of its rise less its fall from its open
 
 
@@ -40,10 +41,11 @@ class FalseCloses:
         in_day_before = (low[:-1] <= close[1:]) & (close[1:] <= high[:-1])
         in_day_after = (low[1:] <= close[:-1]) & (close[:-1] <= high[1:])
         lean = in_day_before.astype(int) - in_day_after
-        share = np.convolve(small, np.ones(JUDGED), "valid") / JUDGED
-        lately = np.convolve(lean, np.ones(JUDGED - 1), "valid") / JUDGED
+        share = _sums(small, JUDGED) / JUDGED
+        lately, unbroken = (_sums(x, JUDGED - 1) / JUDGED for x in (lean, in_day_before))
         so_far = self._lean + (lean * small[1:])[JUDGED - 2 :].cumsum()
-        begins, ends = (share >= BEGINS) & (lately > LEAN) & (so_far >= -1), (share < ENDS) | (lately < -LEAN)
+        begins = (share >= BEGINS) & (lately > LEAN) & (unbroken > UNBROKEN) & (so_far >= -1)
+        ends = (share < ENDS) | (lately < -LEAN)
         decided = np.maximum.accumulate(np.where(begins | ends, np.arange(len(begins)), -1))
         false = np.append(begins, self._false)[decided]
         self._lean, self._false = so_far[-1], false[-1]
@@ -77,6 +79,12 @@ class TrueCloses:
         """The day that waits: mended if the next is `forming`, or else as it was written."""
         day, self.waiting = self.waiting, None
         return day | {"close": _true_closes(day, forming["time"][:1], forming["open"][:1])} if day and forming else day
+
+
+def _sums(counts: np.ndarray, days: int) -> np.ndarray:
+    """Over each run of so many days."""
+    totals = np.append(0, counts.cumsum())
+    return totals[days:] - totals[:-days]
 
 
 def _true_closes(days: Rows, next_times: np.ndarray, next_opens: np.ndarray) -> np.ndarray:

@@ -79,6 +79,13 @@ def test_real_closes_stay_though_the_opens_were_copied_from_them(seed):
         assert_same(bars_from_frame(written).table, written)
 
 
+def test_real_closes_stay_where_prices_gap_overnight_and_the_opens_were_copied():
+    for seed in range(100):
+        nights = np.exp(np.random.default_rng([seed, 1]).normal(0, 0.006, 200).cumsum())
+        share = days(seed=seed).mul(nights, axis=0).round(5)
+        assert_same(bars_from_frame(written := share.assign(open=share["close"])).table, written)
+
+
 def test_a_context_never_learns_mondays_open_on_friday():
     written = as_yahoo(days())
     bars = bars_from_frame(days(seed=1), context={"other": written})
