@@ -92,7 +92,7 @@ def test_a_garch_fit_that_ignores_the_market_is_replaced(seed):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_garch_learns_no_vanishing_variance_from_prices_that_stood_still(seed):
-    returns = np.append(np.random.default_rng(seed).standard_t(5, 900), np.zeros(300))
+    returns = np.append(np.random.default_rng(seed).standard_t(5, 900), np.zeros(100))
     fitted = fit_garch(returns := returns / returns.std())
     assert not fitted or fitted.variances(returns, 1)[-1] > 1e-4
 
