@@ -22,10 +22,6 @@ def progress_bar(label: str) -> AbstractContextManager[Progress]:
 @contextmanager
 def _bar(label: str) -> Iterator[Progress]:
     """A thread draws it, so that it also shows over work that tells of no progress, as a compiler's."""
-    from rich.console import Console
-    from rich.progress import BarColumn, TextColumn, TimeRemainingColumn
-    from rich.progress import Progress as Display
-
     newest, ended = (0.0, ""), Event()
 
     def show(share: float, status: str = "") -> None:
@@ -35,15 +31,20 @@ def _bar(label: str) -> Iterator[Progress]:
     def draw() -> None:
         if ended.wait(QUIET_SECONDS):
             return
-        name, details = TextColumn(label, markup=False), TextColumn("left  {task.description}", markup=False)
+        from rich.console import Console
+        from rich.progress import BarColumn, TextColumn, TimeRemainingColumn
+        from rich.progress import Progress as Display
+
+        name, details = TextColumn(label, markup=False), TextColumn("{task.description}", markup=False)
         columns = name, BarColumn(20), TimeRemainingColumn(compact=True), details
         with Display(*columns, console=Console(stderr=True), transient=True, auto_refresh=False) as bar:
-            task = bar.add_task("", start=False)  # it pulses until there is a share
+            bar.console.show_cursor()  # a process that is killed would leave it hidden
+            task = bar.add_task("", total=None)  # it pulses until there is a share
             while not ended.is_set():
                 share, status = newest
                 if share:
-                    bar.start_task(task)
-                bar.update(task, total=1, completed=share, description=status, refresh=True)
+                    bar.update(task, total=1, completed=share)
+                bar.update(task, description=f"left  {status}" if share else status, refresh=True)
                 ended.wait(FRAME_SECONDS)
 
     (drawing := Thread(target=draw, daemon=True)).start()

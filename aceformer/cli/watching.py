@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from aceformer.cli.progress import progress_bar
+from aceformer.progress import Progress, silent
 from aceformer.report.notices import say
 from aceformer.report.terminal.plain import note, print_notices
 from aceformer.workflows.console import Watcher
@@ -24,14 +25,16 @@ def watching(live: bool, stoppable: bool = True, verbose: bool = False) -> Itera
 
         from aceformer.report.terminal.live import print_signal
 
-        bars = [catching_up.enter_context(progress_bar("Studying"))]
+        show: Progress | None = None  # until there is progress: a run may only be waiting
 
         def progress(share: float, status: str = "") -> None:
-            for show in bars:
-                show(share, status)
+            nonlocal show
+            show = show or catching_up.enter_context(progress_bar("Studying"))
+            show(share, status)
 
         def caught_up() -> None:
-            bars.clear()
+            nonlocal show
+            show = silent
             catching_up.close()
 
         def announce(latest: "Signal") -> None:

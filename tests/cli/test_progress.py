@@ -29,8 +29,10 @@ def test_a_bar_shows_over_work_that_tells_of_no_progress(terminal, monkeypatch):
     screen = terminal()
     with progress.progress_bar("Trying [the] device") as show:
         screen.wait_for("Trying [the] device")
+        assert "left" not in screen.getvalue()
         show(0.5, "epoch [2]")
-        screen.wait_for("epoch [2]")
+        screen.wait_for("left  epoch [2]")
+        assert "\x1b[?25h" in screen.getvalue()  # the cursor shows
     assert screen.getvalue().endswith("\x1b[2K")  # it is erased
 
 

@@ -4,7 +4,7 @@ from aceformer.cli.watching import watching
 from aceformer.workflows.live.status import RunState, StatusWriter
 
 
-def test_the_progress_bar_goes_when_a_resumed_run_has_no_bar_to_catch_up_on(tmp_path, monkeypatch):
+def test_the_progress_bar_comes_with_the_first_progress_and_goes_once_the_run_is_live(tmp_path, monkeypatch):
     shown = []
 
     @contextmanager
@@ -17,7 +17,10 @@ def test_the_progress_bar_goes_when_a_resumed_run_has_no_bar_to_catch_up_on(tmp_
     with watching(live=True, stoppable=False) as watcher:
         writer = StatusWriter(tmp_path, "EURUSD", watcher)
         writer.show(RunState.CATCHING_UP, None, [], [])
+        assert not shown
+        watcher.progress(0.5)
         assert shown
         writer.show(RunState.LIVE, None, [], [])
+        watcher.progress(1)
         assert not shown
         writer.close(RunState.STOPPED, None, [], [])
