@@ -121,10 +121,12 @@ OPERATION attend_lined_up(Team *team, In q, In k, In v, In key_bias, In visible,
 typedef wide Pair[2];
 #define FOR_BOTH(side) UNROLL for (int side = 0; side < 2; side++)
 
+typedef float Row[QUERIES];
+
 // A block of one head's queries, where each number is at a fixed distance.
 typedef struct {
-    float q[MAX_HEAD_SIZE][QUERIES], dy[MAX_HEAD_SIZE][QUERIES];
-    float level[QUERIES], minus_mean[QUERIES], seen[QUERIES];  // the log-sum-exp, -dy·y, and `visible`
+    Row q[MAX_HEAD_SIZE], dy[MAX_HEAD_SIZE];
+    Row level, minus_mean, seen;  // the log-sum-exp, -dy·y, and `visible`
     int count;
 } QueryBlock;
 
@@ -163,8 +165,7 @@ INLINE void load_keys(KeyBlock *block, In k, In v, In key_bias, int head, int fi
 }
 
 // sums[j] += Σ rows[c][i + j] × columns[c]
-INLINE void add_products(Pair *sums, const float rows[][QUERIES], long i, const Pair *columns, const int count,
-                         const int d) {
+INLINE void add_products(Pair *sums, const Row *rows, long i, const Pair *columns, const int count, const int d) {
     UNROLL for (int c = 0; c < d; c++)
         UNROLL for (int j = 0; j < count; j++) FOR_BOTH(side) sums[j][side] += rows[c][i + j] * columns[c][side];
 }
@@ -195,8 +196,8 @@ INLINE void deposit_pairs(Sum y, int row, int at, const Pair *pairs, float scale
 }
 
 // y[row + c] from `at` on gets scale × Σ rows[c][i] × factors[i], over `count` queries.
-INLINE void sum_over_queries(Sum y, int row, int at, const float rows[][QUERIES], const Pair *factors, int count,
-                             float scale, const int d) {
+INLINE void sum_over_queries(Sum y, int row, int at, const Row *rows, const Pair *factors, int count, float scale,
+                             const int d) {
     const int tall = d % 4 ? 2 - d % 2 : 4, ways = 4 / tall;  // rows and sums of each, so that enough are under way
     NO_UNROLL for (int top = 0; top < d; top += tall, rows += tall) {
         Pair sums[4] = {0};
