@@ -1,5 +1,6 @@
 // Work across the lanes of a vector: transposing, and summing along rows.
 
+#if GPU
 // Transposes WIDE vectors. Sorting even from odd lanes, log2(WIDE) times over, does it.
 INLINE void flip(wide block[WIDE]) {
     UNROLL for (int done = 1; done < WIDE; done *= 2) {
@@ -11,10 +12,30 @@ INLINE void flip(wide block[WIDE]) {
         UNROLL for (int i = 0; i < WIDE; i++) block[i] = sorted[i];
     }
 }
+#else
+// The same in a CPU's cheap shuffles: fours of lanes change places whole, and then are sorted within themselves.
+// `shuffle2` numbers its second vector's lanes from WIDE on.
+INLINE void flip(wide block[WIDE]) {
+    wide_uint lane = JOIN(as_uint, WIDE)(WIDE_LANES);
+    UNROLL for (uint bit = WIDE / 2; bit >= 4; bit /= 2)
+        UNROLL for (int i = 0; i < WIDE; i++) {
+            if (i & bit) continue;
+            wide_uint lower = (lane & ~bit) + (lane & bit) * (WIDE / bit);
+            wide a = block[i], b = block[i + bit];
+            block[i] = shuffle2(a, b, lower), block[i + bit] = shuffle2(a, b, lower + bit);
+        }
+    wide_uint even = (lane & ~3u) + (lane & 1) * 2 + (lane & 2) * (WIDE / 2);
+    UNROLL for (int done = 0; done < 2; done++)
+        UNROLL for (int i = 0; i < WIDE; i += 4) {
+            wide a = block[i], b = block[i + 1], c = block[i + 2], d = block[i + 3];
+            block[i] = shuffle2(a, b, even), block[i + 2] = shuffle2(a, b, even + 1);
+            block[i + 1] = shuffle2(c, d, even), block[i + 3] = shuffle2(c, d, even + 1);
+        }
+}
 
-#if !GPU  // not every GPU's compiler lets a vector be indexed
 // Lane i of the result is the sum of block[i]'s lanes. For each bit of a lane's number, two vectors become one: the
-// lanes without that bit go on with the first's sum, and the others with the second's.
+// lanes without that bit go on with the first's sum, and the others with the second's. Not every GPU's compiler lets
+// a vector be indexed so.
 INLINE wide lane_sums(wide block[WIDE]) {
     UNROLL for (int bit = WIDE / 2; bit; bit /= 2)
         UNROLL for (int i = 0; i < WIDE / 2; i++) {

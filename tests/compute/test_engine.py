@@ -148,9 +148,9 @@ def test_training_is_repeatable_and_resumable(device, name, monkeypatch):
     np.testing.assert_array_equal(whole.state().weights, second_half.state().weights)
 
 
-@pytest.mark.parametrize("lanes", [4, 8])
-def test_narrower_cpus(device, lanes, monkeypatch):
-    """The vector widths of NEON and AVX2, whatever this device has."""
+@pytest.mark.parametrize("lanes", [4, 8, 16])
+def test_other_cpus(device, lanes, monkeypatch):
+    """The vector widths of NEON, AVX2 and AVX-512, whatever this device has."""
     monkeypatch.setattr(Tuning, "of", lambda runtime: Tuning("cpu", wide=lanes, group=1, groups=2))
     for name in ("odd", "relative", "long", "history"):
         twins(device, name).assert_agree(3e-4)
