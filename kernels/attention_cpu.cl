@@ -1,8 +1,9 @@
 // Attention on a CPU. `line_up` first puts the queries that attend to one key/value head side by side, so the two
 // passes see only plain heads, and few queries of many heads still fill a vector.
 //
-// The forward pass has a query in each lane, and saves their log-sum-exp (`lse` [heads, queries], base 2). The backward
-// pass has a key in each lane, and rebuilds each probability once. Both keep one small block of scores, on the stack.
+// The forward pass has a query in each lane, and the backward pass a key. Both work on one small block of scores, on
+// the stack. Where the keys fit one block, the probabilities are `kept` [heads × queries, keys in pairs of vectors].
+// Otherwise the backward pass rebuilds them from each query's log-sum-exp (`lse` [heads, queries], base 2).
 //
 // The head size d is compiled in. Defines: MAX_HEAD_SIZE.
 
@@ -81,9 +82,21 @@ INLINE void add_values(wide *sum, const wide *weights, In v, int head, int first
         UNROLL for (int c = 0; c < d; c++) sum[c] += weights[key] * AT(v, head * d + c, first + key);
 }
 
+// Gives each of `count` queries a row of `kept`, from `row` on, with its probabilities and zeros past the last key.
+INLINE void keep(Out kept, int row, int count, wide *weights, wide share, int keys) {
+    NO_UNROLL for (int key = keys; key < kept.length; key++) weights[key] = 0;
+    NO_UNROLL for (int key = 0; key < kept.length; key += WIDE) {
+        wide block[WIDE];
+        UNROLL for (int i = 0; i < WIDE; i++) block[i] = weights[key + i] * share;
+        flip(block);
+        UNROLL for (int i = 0; i < WIDE; i++)
+            if (i < count) WIDE_AT(kept, row + i, key) = block[i];
+    }
+}
+
 // `visible` has one row, or one for each head.
 OPERATION attend_lined_up(Team *team, In q, In k, In v, In key_bias, In visible, const int d, float scale, Out y,
-                          Out lse) {
+                          Out lse, Out kept) {
     float log_scale = scale * M_LOG2E_F;
     FOR_EACH(team, head, q.rows / d, at, q.length, WIDE) {
         wide query[MAX_HEAD_SIZE], sum[MAX_HEAD_SIZE], scores[KEYS], largest = UNSEEN / 2, total = 0;
@@ -114,6 +127,7 @@ OPERATION attend_lined_up(Team *team, In q, In k, In v, In key_bias, In visible,
         wide share = 1 / total;
         UNROLL for (int c = 0; c < d; c++) WIDE_AT(y, head * d + c, at) = sum[c] * share;
         if (lse.rows) WIDE_AT(lse, head, at) = largest + logarithm2(total);
+        if (kept.rows) keep(kept, head * q.length + at, q.length - at, scores, share, k.length);
     }
 }
 
@@ -146,7 +160,7 @@ INLINE void load_queries(QueryBlock *block, In q, In y, In lse, In dy, In visibl
             vec_to(gradient, block->dy[c] + i);
         }
         vec_to(-mean, block->minus_mean + i);
-        vec_to(WIDE_AT(lse, head, at), block->level + i);
+        if (lse.rows) vec_to(WIDE_AT(lse, head, at), block->level + i);
         if (visible.rows) vec_to(WIDE_AT(visible, min(head, visible.rows - 1), at), block->seen + i);
     }
 }
@@ -170,15 +184,32 @@ INLINE void add_products(Pair *sums, const Row *rows, long i, const Pair *column
         UNROLL for (int j = 0; j < count; j++) FOR_BOTH(side) sums[j][side] += rows[c][i + j] * columns[c][side];
 }
 
-// The probabilities of `count` queries from i on, and the gradients of their scores.
-INLINE void rebuild(Pair *weights, Pair *dscores, const KeyBlock *keys, const QueryBlock *queries, long i,
-                    const int count, const int d) {
-    Pair scores[ABREAST], slopes[ABREAST];
+// The probabilities of `count` queries from i on.
+INLINE void rebuild_some(Pair *weights, const KeyBlock *keys, const QueryBlock *queries, long i, const int count,
+                         const int d) {
+    Pair scores[ABREAST];
     UNROLL for (int j = 0; j < count; j++) FOR_BOTH(side) scores[j][side] = keys->bias[side] - queries->level[i + j];
     add_products(scores, queries->q, i, keys->k, count, d);
     UNROLL for (int j = 0; j < count; j += 2) powers_of_2((wide *)(scores + j), count == 1 ? 2 : 4);
-    UNROLL for (int j = 0; j < count; j++)
-        FOR_BOTH(side) weights[i + j][side] = scores[j][side], slopes[j][side] = queries->minus_mean[i + j];
+    UNROLL for (int j = 0; j < count; j++) FOR_BOTH(side) weights[i + j][side] = scores[j][side];
+}
+
+INLINE void rebuild(Pair *weights, const KeyBlock *keys, const QueryBlock *queries, const int d) {
+    long i = 0;
+    NO_UNROLL for (; i + ABREAST <= queries->count; i += ABREAST) rebuild_some(weights, keys, queries, i, ABREAST, d);
+    NO_UNROLL for (; i < queries->count; i++) rebuild_some(weights, keys, queries, i, 1, d);
+}
+
+INLINE void recall(Pair *weights, In kept, int row, int at, int count) {
+    NO_UNROLL for (long i = 0; i < count; i++)
+        FOR_BOTH(side) weights[i][side] = WIDE_AT(kept, row + i, at + side * WIDE);
+}
+
+// The gradients of the scores of `count` queries from i on.
+INLINE void differentiate(Pair *dscores, const Pair *weights, const KeyBlock *keys, const QueryBlock *queries, long i,
+                          const int count, const int d) {
+    Pair slopes[ABREAST];
+    UNROLL for (int j = 0; j < count; j++) FOR_BOTH(side) slopes[j][side] = queries->minus_mean[i + j];
     add_products(slopes, queries->dy, i, keys->v, count, d);
     UNROLL for (int j = 0; j < count; j++) FOR_BOTH(side) dscores[i + j][side] = weights[i + j][side] * slopes[j][side];
 }
@@ -239,7 +270,7 @@ INLINE void sum_over_keys(Sum dq, int row, int at, int count, const Pair dscores
 
 // dk and dv may be one tensor: a shared context's gradient.
 OPERATION attend_lined_up_backward(Team *team, In q, In k, In v, In key_bias, In visible, const int d, float scale,
-                                   In y, In lse, In dy, Out dq, Sum dk, Sum dv, Sum dbias) {
+                                   In y, In lse, In kept, In dy, Out dq, Sum dk, Sum dv, Sum dbias) {
     QueryBlock queries;
     KeyBlock keys[KEYS / WIDE / 2];
     Pair weights[QUERIES], dscores[KEYS / WIDE / 2][QUERIES];
@@ -250,10 +281,12 @@ OPERATION attend_lined_up_backward(Team *team, In q, In k, In v, In key_bias, In
                 int end = min(first + KEYS, k.length), count = queries.count, n = 0;
                 NO_UNROLL for (int at = first; at < end; at += 2 * WIDE, n++) {
                     load_keys(keys + n, k, v, key_bias, head, at, scale * M_LOG2E_F, d);
+                    if (kept.rows) recall(weights, kept, head * q.length + first_query, at, count);
+                    else rebuild(weights, keys + n, &queries, d);
                     long i = 0;
                     NO_UNROLL for (; i + ABREAST <= count; i += ABREAST)
-                        rebuild(weights, dscores[n], keys + n, &queries, i, ABREAST, d);
-                    NO_UNROLL for (; i < count; i++) rebuild(weights, dscores[n], keys + n, &queries, i, 1, d);
+                        differentiate(dscores[n], weights, keys + n, &queries, i, ABREAST, d);
+                    NO_UNROLL for (; i < count; i++) differentiate(dscores[n], weights, keys + n, &queries, i, 1, d);
                     if (visible.rows) mask(weights, &queries, at), mask(dscores[n], &queries, at);
                     sum_over_queries(dk, head * d, at, queries.q, dscores[n], count, scale, d);
                     sum_over_queries(dv, head * d, at, queries.dy, weights, count, 1, d);

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from aceformer.compute.graph import ACTIVATIONS, Graph
+from aceformer.compute.opencl.lowering import CPU_KEYS
 from aceformer.compute.opencl.operations import signatures
 from aceformer.compute.opencl.tuning import Tuning
 from tests.compute.harness import RING, Twins, assert_close, operations_in
@@ -132,6 +133,11 @@ def test_lengths_above_any_work_group_limit(device, name):
     Twins(device, build(name, 1031 if "attention" in name else 8209), batch=1).assert_agree()
 
 
+@pytest.mark.parametrize("length", [CPU_KEYS, CPU_KEYS + 1])
+def test_the_most_keys_whose_probabilities_are_kept(device, length):
+    Twins(device, build("attention-probabilistic-causal", length)).assert_agree()
+
+
 def test_head_size_outside_the_usual(device):
     graph = Case()
     Twins(device, graph.ends_in(attend(graph, 21, d=3, count=7))).assert_agree()
@@ -139,9 +145,10 @@ def test_head_size_outside_the_usual(device):
 
 @pytest.mark.parametrize("name", ["attention-biased", "attention-history", "attention-causal"])
 @pytest.mark.parametrize("level", [10_000, -10_000])
-def test_scores_of_ten_thousand(device, name, level):
+@pytest.mark.parametrize("length", [70, 200])
+def test_scores_of_ten_thousand(device, name, level, length):
     """Every score lies near `level`. float32 resolves 0.001 there, which bounds the agreement."""
-    graph = build(name, 200)
+    graph = build(name, length)
     q, k = (np.random.default_rng(3).normal(size=(3, x.rows, x.length)) for x in map(graph.inputs.get, "qk"))
     d = q.shape[1] // next(t.settings["heads"] for t in graph.tensors if t.operation == "attention")
     q[:, ::d], k[:, ::d] = level * d**0.5 / 100, 100 + k[:, ::d] / 100

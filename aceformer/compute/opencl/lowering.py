@@ -13,6 +13,7 @@ IDENTITY = -1  # no activation
 JOINT_WEIGHTS = 2048  # a matrix this large has a tile for each warp of a work-group
 KEYS_PER_PART = 128  # at least, where a GPU shares out the keys of few queries
 MOST_PARTS = 64
+CPU_KEYS = 128  # KEYS in kernels/attention_cpu.cl
 CACHED_FLOATS = 2**14  # a CPU transposes so many in no time
 
 
@@ -197,8 +198,12 @@ def _attention_on_cpu(
         return lined
 
     operands = (lined_up(q, d), k, v, key_bias, visible and lined_up(visible, 1), d, scale)
-    attended, lse = y if in_line else tape.new(k.rows, count), tape.for_backward(heads // group, count)
-    tape("attend_lined_up", *operands, attended, lse)
+    attended = y if in_line else tape.new(k.rows, count)
+    if k.length <= CPU_KEYS:
+        lse, kept = None, tape.for_backward(heads // group * count, round_up(k.length, 2 * tape.tuning.wide))
+    else:
+        lse, kept = tape.for_backward(heads // group, count), None
+    tape("attend_lined_up", *operands, attended, lse, kept)
     if selected:
         tape("mean_values", v, y, d)
     if not in_line:
@@ -209,7 +214,8 @@ def _attention_on_cpu(
     if selected:
         tape("fill", q.grad, 0.0)
         tape("mean_values_backward", y.grad, selected, v.grad, d, dy)
-    tape("attend_lined_up_backward", *operands, attended, lse, dy, dq, k.grad, v.grad, key_bias and key_bias.grad)
+    gradients = dq, k.grad, v.grad, key_bias and key_bias.grad
+    tape("attend_lined_up_backward", *operands, attended, lse, kept, dy, *gradients)
     if not in_line:
         tape("put_back", dq, selected, heads, d, q.grad)
 
