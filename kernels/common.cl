@@ -14,7 +14,6 @@
 #define JOIN_(a, b) a##b
 #define JOIN(a, b) JOIN_(a, b)
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("nounroll")
 
 constant int LANE_NUMBERS[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -25,6 +24,7 @@ typedef JOIN(uint, WIDE) wide_uint;
 
 #if GPU
 #define ROUTINE INLINE
+#define UNROLL _Pragma("unroll")
 #define WIDE_LANES ((int4)(0, 1, 2, 3))
 #define UNROLL_LOADS _Pragma("unroll 8")  // keeps several loads in flight
 #define UNROLL_FOURS _Pragma("unroll 4")
@@ -35,6 +35,7 @@ typedef float vec;
 #define vec_to(x, lanes) (lanes)[0] = (x)
 #else
 #define ROUTINE static __attribute__((noinline))  // keeps the build short and the registers apart
+#define UNROLL _Pragma("clang loop unroll(full)")  // with a plain `unroll`, PoCL keeps a tile's sums in memory
 #define WIDE_LANES JOIN(vload, WIDE)(0, LANE_NUMBERS)
 #define UNROLL_LOADS _Pragma("nounroll")
 #define UNROLL_FOURS _Pragma("nounroll")
