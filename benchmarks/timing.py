@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from statistics import median
-from time import perf_counter
+from time import perf_counter, sleep
 
 Contender = Callable[[int], object]  # does its job that many times, and returns once the device has finished
 
 ROUND_SECONDS = 0.1
 ROUNDS = 9
+REST_SECONDS = 0.03  # PyTorch's threads spin for 10 ms after their turn, on the cores that the next contender needs
 
 
 def interleaved(contenders: Mapping[str, Contender]) -> dict[str, float]:
@@ -68,6 +69,7 @@ def against_best(case: str, device: str, times: dict[str, float]) -> dict:
 
 
 def _seconds(contender: Contender, repeats: int) -> float:
+    sleep(REST_SECONDS)
     start = perf_counter()
     contender(repeats)
     return (perf_counter() - start) / repeats
