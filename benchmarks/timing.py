@@ -1,5 +1,6 @@
 """Timing contenders side by side."""
 
+import weakref
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -37,7 +38,8 @@ class OwnProcess:
     contender: Contender  # in that process
 
     def __init__(self, make: Callable[..., Contender], *arguments: object) -> None:
-        self.process = ProcessPoolExecutor(1, get_context("spawn"))  # which ends with the last reference to it
+        self.process = ProcessPoolExecutor(1, get_context("spawn"))
+        weakref.finalize(self, self.process.shutdown)  # left to itself, its end would race with Python's
         self.ready = self.process.submit(self._prepare, make, arguments)
 
     def __call__(self, repeats: int) -> None:
